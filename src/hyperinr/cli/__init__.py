@@ -1,0 +1,1 @@
+"""Argument parsing and messages. Commands import what they compute with only when they run."""

@@ -1,0 +1,7 @@
+"""The `cluster` section."""
+
+from hyperinr.settings.section import Section
+
+
+class ClusterSettings(Section):
+    pass

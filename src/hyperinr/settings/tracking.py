@@ -1,0 +1,7 @@
+"""The `tracking` section."""
+
+from hyperinr.settings.section import Section
+
+
+class TrackingSettings(Section):
+    uri: str | None = None
