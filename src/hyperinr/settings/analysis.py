@@ -1,6 +1,8 @@
 """The sections of the steps that study trained models."""
 
-from typing import Literal
+from typing import Annotated, Literal
+
+from pydantic import Field, PositiveFloat
 
 from hyperinr.settings.section import Section
 
@@ -8,23 +10,40 @@ from hyperinr.settings.section import Section
 class LpipsSettings(Section):
     backbone: Literal["vgg", "alex", "none"] = "vgg"
     weights: str | None = None
+    """The backbone's ImageNet weights as a .safetensors or .pth file, local or s3://; null downloads them."""
 
 
 class EvaluateSettings(Section):
-    pass
+    images: int | None = Field(None, ge=1)
+    """Test images to score; null is all."""
+    lpips_images: int | None = Field(128, ge=1)
+    """How many of them LPIPS sees, as it costs far more than the models do; null is all."""
 
 
 class RefineSettings(Section):
-    pass
+    steps: int = Field(50, ge=1, le=100_000)
+    images: int = Field(8, ge=1)
+    """Test images to refine."""
 
 
 class ProbeSettings(Section):
-    pass
+    train_images: int | None = Field(None, ge=2)
+    """Training images that the classifier sees; null is all."""
+    max_features: int = Field(3072, ge=1, le=16_384)
+    """Wider features are average-pooled down to this, since the classifier's cost grows with its square."""
+    regularisation: list[PositiveFloat] = Field([0.0001, 0.001, 0.01, 0.1, 1.0, 10.0], min_length=1)
+    """Ridge penalties per training image; the validation split picks one."""
 
 
 class SuperresSettings(Section):
-    pass
+    scales: list[Annotated[int, Field(ge=2, le=32)]] | None = Field(None, min_length=1)
+    """Enlargements to test; null is each model's trained scale and twice that."""
+    images: int | None = Field(None, ge=1)
+    """Test images to score; null is all."""
+    lpips_images: int | None = Field(128, ge=1)
+    """How many of them LPIPS sees; null is all."""
 
 
 class ReportSettings(Section):
-    pass
+    title: str | None = Field(None, min_length=1, max_length=200)
+    """The page's heading; null is the project's name."""
