@@ -1,0 +1,37 @@
+"""Options that several commands share."""
+
+import math
+from argparse import ArgumentParser, ArgumentTypeError
+from pathlib import Path
+
+
+def add_device(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--device", default="auto", help="cpu, cuda or cuda:N (default: a GPU if there is one)"
+    )
+
+
+def add_json(parser: ArgumentParser) -> None:
+    parser.add_argument("--json", action="store_true", help="print the result as JSON")
+
+
+def add_output(parser: ArgumentParser, description: str) -> None:
+    parser.add_argument("-o", "--output", type=Path, required=True, metavar="OUT", help=description)
+    parser.add_argument("--overwrite", action="store_true", help="replace outputs that exist")
+
+
+def positive_number(text: str) -> float:
+    """An argument type."""
+    try:
+        if 0 < float(text) < math.inf:
+            return float(text)
+    except ValueError:
+        pass
+    raise ArgumentTypeError(f"must be a number above 0, not {text!r}")
+
+
+def whole_number(text: str) -> int:
+    """An argument type: 0, 1, 2 and so on."""
+    if not text.strip().isdecimal():
+        raise ArgumentTypeError(f"must be a whole number, 0 or more, not {text!r}")
+    return int(text)

@@ -1,0 +1,21 @@
+"""The one bicubic: a = -0.5 and antialiased, as in Pillow and MATLAB."""
+
+from torch import Tensor
+from torch.nn import functional
+
+
+def resize(images: Tensor, size: tuple[int, int]) -> Tensor:
+    """Resample (batch, channels, height, width) floats to `size`. The result may overshoot [0, 1]."""
+    if tuple(images.shape[-2:]) == tuple(size):
+        return images
+    return functional.interpolate(images, size, mode="bicubic", antialias=True)
+
+
+def quantize(images: Tensor) -> Tensor:
+    """The values that an 8-bit file would hold, as floats in [0, 1]."""
+    return images.clamp(0, 1).mul(255).round().div(255)
+
+
+def shrink(images: Tensor, size: tuple[int, int]) -> Tensor:
+    """The 8-bit low-resolution input of super-resolution."""
+    return quantize(resize(images, size))
