@@ -1,0 +1,1 @@
+"""Sources of images, and the packed data sets that are prepared from them."""

@@ -1,0 +1,119 @@
+"""A prepared data set: memory-mapped images in three splits, and a manifest."""
+
+import hashlib
+import json
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal, Self
+
+import numpy as np
+from pydantic import BaseModel
+
+from hyperinr.errors import HyperinrError
+
+if TYPE_CHECKING:
+    from torch import Tensor
+
+FORMAT = "hyperinr prepared data"
+VERSION = 1
+MANIFEST = "manifest.json"
+SPLITS = ("train", "validation", "test")
+UNLABELLED = -1
+
+
+class Manifest(BaseModel, frozen=True):
+    format: str = FORMAT
+    version: int = VERSION
+    source: str
+    counts: dict[str, int]
+    """Images in each split."""
+    content_hash: str
+    """SHA-256 over every other file of the data set."""
+    size: int
+    """Side of the square images."""
+    channels: Literal[1, 3]
+    depth: Literal[8, 16]
+    classes: list[str]
+    """The name of each label; empty when the data have no labels."""
+    whole_images: list[str]
+    """Names of the test images that are also kept uncut."""
+    notes: list[str]
+    """Sentences for the report: what the images and classes are, or why there are no labels."""
+    skipped: dict[str, int]
+    """How many files were left out, by reason; skipped.json names them."""
+
+
+def hash_content(folder: Path) -> str:
+    """What `Manifest.content_hash` holds for an intact data set."""
+    total = hashlib.sha256()
+    for path in sorted([*folder.glob("*.npy"), *folder.glob("*.names.json")]):
+        with path.open("rb") as file:
+            total.update(path.name.encode() + hashlib.file_digest(file, "sha256").digest())
+    return total.hexdigest()
+
+
+def is_prepared(folder: Path) -> bool:
+    return (folder / MANIFEST).is_file() and (folder / "train.npy").is_file()
+
+
+@dataclass(frozen=True)
+class PreparedData:
+    """Each split is stored in a fixed shuffled order, so its first N images are a fair sample."""
+
+    folder: Path
+    manifest: Manifest
+    _images: dict[str, np.ndarray]
+
+    @classmethod
+    def open(cls, folder: Path | str) -> Self:
+        folder = Path(folder)
+        if not (folder / MANIFEST).is_file():
+            raise HyperinrError(f"{folder} holds no prepared data: it has no {MANIFEST}.")
+        try:
+            header = json.loads((folder / MANIFEST).read_bytes())
+            if header["version"] > VERSION:
+                raise HyperinrError(
+                    f"{folder} has data format {header['version']}, and this hyperinr reads up to "
+                    f"{VERSION}: upgrade hyperinr."
+                )
+            manifest = Manifest.model_validate(header)
+            images = {split: np.load(folder / f"{split}.npy", mmap_mode="r") for split in SPLITS}
+            for split, array in images.items():
+                if array.shape != (manifest.counts[split], manifest.size, manifest.size, manifest.channels):
+                    raise ValueError(f"{split}.npy does not match the manifest")
+        except (EOFError, FileNotFoundError, LookupError, TypeError, ValueError) as error:
+            cause = " ".join(str(error).split())[:200]
+            raise HyperinrError(f"The data in {folder} are damaged ({cause}): prepare them again.") from error
+        return cls(folder, manifest, images)
+
+    def count(self, split: str) -> int:
+        return self.manifest.counts[split]
+
+    def images(self, split: str) -> np.ndarray:
+        """(N, H, W, C) uint8 or uint16, read from the disk as it is used."""
+        return self._images[split]
+
+    def batch(self, split: str, indices: "slice | Sequence[int] | np.ndarray | Tensor") -> "Tensor":
+        """(B, C, H, W) float32 in [0, 1], channels-last."""
+        rows = indices if isinstance(indices, slice) else np.asarray(indices, dtype=np.int64)
+        return _as_floats(self._images[split][rows]).permute(0, 3, 1, 2)
+
+    def labels(self, split: str) -> np.ndarray | None:
+        """(N,) indices into `manifest.classes`, or UNLABELLED; None when the data have no labels."""
+        return np.load(self.folder / f"{split}.labels.npy") if self.manifest.classes else None
+
+    def names(self, split: str) -> list[str]:
+        """Where each image came from: `file`, or `file@x,y` for a patch with that top left corner."""
+        return json.loads((self.folder / f"{split}.names.json").read_bytes())
+
+    def whole_images(self) -> "Iterator[tuple[str, Tensor]]":
+        """Some uncut test images as (name, (C, H, W)), when the data are patches of a folder."""
+        for number, name in enumerate(self.manifest.whole_images):
+            yield name, _as_floats(np.load(self.folder / f"whole-{number}.npy")).permute(2, 0, 1)
+
+
+def _as_floats(pixels: np.ndarray) -> "Tensor":
+    import torch
+
+    return torch.from_numpy(np.array(pixels, dtype=np.float32)).div_(np.iinfo(pixels.dtype).max)
