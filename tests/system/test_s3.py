@@ -1,0 +1,63 @@
+import pytest
+
+from hyperinr.errors import HyperinrError
+from hyperinr.storage import s3
+
+pytestmark = pytest.mark.system
+
+
+@pytest.fixture
+def put(s3_server, s3_folder):
+    def put_object(key, body=b""):
+        key = s3_folder.split("/")[-1] + key
+        s3_server.client.put_object(Bucket=s3_server.bucket, Key=key, Body=body)
+
+    return put_object
+
+
+def test_a_folder_of_several_pages_comes_back_whole(put, s3_folder, tmp_path):
+    files = {f"part {number % 3}/é+{number}.txt": str(number).encode() for number in range(1003)}
+    for key, body in files.items():
+        put(f"/{key}", body)
+    put("/empty/")
+    put("-neighbour/other.txt")
+    assert {entry.key: entry.size for entry in s3.list_objects(s3_folder)} == {
+        key: len(body) for key, body in files.items()
+    }
+    s3.download_folder(f"{s3_folder}/part 1/", tmp_path / "copy")
+    assert {f"part 1/{path.name}": path.read_bytes() for path in (tmp_path / "copy").iterdir()} == {
+        key: body for key, body in files.items() if key.startswith("part 1/")
+    }
+
+
+def test_upload_exists_delete(s3_folder, tmp_path):
+    uri = f"{s3_folder}/file"
+    (tmp_path / "file").write_bytes(b"content")
+    s3.upload_file(tmp_path / "file", uri)
+    assert s3.exists(uri)
+    s3.delete(uri)
+    assert not s3.exists(uri)
+    with pytest.raises(HyperinrError, match=f"Cannot download {uri}"):
+        s3.download_file(uri, tmp_path / "file")
+    assert (tmp_path / "file").read_bytes() == b"content"
+
+
+@pytest.mark.parametrize("tail, name", [("/model/weights", ""), ("/model", "weights")])
+def test_a_local_copy_is_kept_until_the_object_changes(put, s3_folder, tail, name):
+    put("/model/weights", b"first")
+    first = s3.local_copy(s3_folder + tail) / name
+    written = first.stat().st_mtime_ns
+    assert (s3.local_copy(s3_folder + tail) / name).stat().st_mtime_ns == written
+    put("/model/weights", b"later")
+    assert (s3.local_copy(s3_folder + tail) / name).read_bytes() == b"later"
+
+
+def test_failures_are_named_without_the_key(s3_folder, monkeypatch):
+    with pytest.raises(HyperinrError, match="There is nothing at"):
+        s3.local_copy(f"{s3_folder}/missing")
+    with pytest.raises(HyperinrError, match="AWS_ACCESS_KEY_ID") as refusal:
+        s3.exists("s3://me:mistyped@bucket/file")
+    assert "mistyped" not in str(refusal.value)
+    monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", "mistyped")
+    with pytest.raises(HyperinrError, match="403"):
+        s3.exists(f"{s3_folder}/file")
