@@ -1,0 +1,148 @@
+"""One MLflow run for each trained model. Writes first ask what the run lacks, so repeats add nothing."""
+
+import logging
+import math
+import os
+import subprocess
+import time
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any
+
+from hyperinr.errors import HyperinrError
+from hyperinr.settings.params import Settings
+from hyperinr.tracking.store import connect, sqlite_file
+from hyperinr.training.record import TrainingRecord
+
+if TYPE_CHECKING:
+    from mlflow import MlflowClient
+    from mlflow.entities import Run
+
+logger = logging.getLogger(__name__)
+
+CURVES = ("loss", "learning_rate", "seconds", "validation_psnr")  # the last one marks a point as logged
+COMMIT_TAG = "mlflow.source.git.commit"
+
+
+def live_log(settings: Settings) -> Callable[[TrainingRecord], None]:
+    """A progress callback for the trainer that never raises and leaves a failing store alone for a while."""
+    retry_at = 0.0
+
+    def on_progress(record: TrainingRecord) -> None:
+        nonlocal retry_at
+        started = time.monotonic()
+        if started < retry_at:
+            return
+        try:
+            with connect(settings.tracking.uri, hurried=True) as client:
+                log_training(client, settings.project, record)
+        except HyperinrError as error:
+            if not retry_at:
+                logger.warning("%s. Training goes on, and its metrics are published later.", error)
+            retry_at = started + 20 * (time.monotonic() - started)  # waiting costs at most 5% of the time
+
+    return on_progress
+
+
+def log_training(client: "MlflowClient", project: str, record: TrainingRecord) -> "Run":
+    """Find or create the record's run, and bring it up to date."""
+    from mlflow.entities import Metric, Param, RunTag
+
+    run = _run_of(client, _experiment(client, project), record)
+    if run.info.status == "FINISHED":
+        return run
+    run_id, now = run.info.run_id, time.time_ns() // 10**6
+    logged = _logged_points(client, run)
+    points = [point for point in record.history if (point.step, point.validation_psnr) not in logged]
+    curves = [(name, getattr(point, name), point.step) for point in points for name in CURVES]
+    parameters = dict(_flatten(record.settings.model_dump(mode="json")), parameters=record.parameters)
+    hardware = {name: getattr(record, name) for name in ("device", "threads", "processes")}
+    client.log_batch(
+        run_id,
+        metrics=[Metric(name, value, now, step) for name, value, step in curves if _is_number(value)],
+        params=[Param(key, str(value)) for key, value in parameters.items() if key not in run.data.params],
+        tags=[RunTag(key, str(value)) for key, value in hardware.items()],
+    )
+    if record.finished:
+        log_results(client, run, {"best_step": record.best_step, "best_validation_psnr": record.best_psnr})
+        client.set_terminated(run_id)
+    return client.get_run(run_id)
+
+
+def log_results(client: "MlflowClient", run: "Run", results: Mapping[str, Any]) -> None:
+    """Log the figures that are new or have changed."""
+    from mlflow.entities import Metric
+
+    now = time.time_ns() // 10**6
+    changed = {key: value for key, value in results.items() if run.data.metrics.get(key) != value}
+    metrics = [Metric(key, value, now, 0) for key, value in changed.items() if _is_number(value)]
+    client.log_batch(run.info.run_id, metrics=metrics)
+
+
+def lineage(record: TrainingRecord) -> dict[str, str]:
+    return {"fingerprint": record.fingerprint, "data_hash": record.data_hash, "code_hash": record.code_hash}
+
+
+def git_commit() -> str | None:
+    if commit := os.environ.get("HYPERINR_GIT_COMMIT"):
+        return commit
+    with suppress(OSError, subprocess.CalledProcessError):  # no git, no repository or no commit
+        return subprocess.check_output(
+            ["git", "rev-parse", "HEAD"], stderr=subprocess.DEVNULL, text=True
+        ).strip()
+    return None
+
+
+def _experiment(client: "MlflowClient", project: str) -> str:
+    from mlflow.exceptions import MlflowException
+
+    if not (experiment := client.get_experiment_by_name(project)):
+        file = sqlite_file(client.tracking_uri)
+        try:
+            return client.create_experiment(project, file and (file.parent / "mlruns" / project).as_uri())
+        except MlflowException:
+            if not (experiment := client.get_experiment_by_name(project)):  # else another pod was first
+                raise
+    if experiment.lifecycle_stage != "active":
+        raise HyperinrError(
+            f"The MLflow experiment {project} was deleted: change `project`, or run "
+            f"`mlflow experiments restore -x {experiment.experiment_id}`"
+        )
+    return experiment.experiment_id
+
+
+def _run_of(client: "MlflowClient", experiment: str, record: TrainingRecord) -> "Run":
+    """The finished run that the record repeats, else the unfinished one that it resumes, else a new one.
+
+    A budget in minutes, or a GPU, can give one fingerprint several different models; each gets its own run.
+    """
+    query = f"tags.fingerprint = '{record.fingerprint}' and tags.model = '{record.name}'"
+    runs = client.search_runs([experiment], query, order_by=["attributes.start_time"])
+    points = {
+        (point.step, point.validation_psnr) for point in record.history if _is_number(point.validation_psnr)
+    }
+    for run in runs:
+        if run.info.status == "FINISHED" and points <= _logged_points(client, run):
+            return run
+    for run in runs:
+        if run.info.status != "FINISHED":
+            return run
+    commit = git_commit()
+    tags = {"model": record.name, **lineage(record), **({COMMIT_TAG: commit} if commit else {})}
+    return client.create_run(experiment, tags=tags, run_name=record.name)
+
+
+def _logged_points(client: "MlflowClient", run: "Run") -> set[tuple[int, float]]:
+    return {(metric.step, metric.value) for metric in client.get_metric_history(run.info.run_id, CURVES[-1])}
+
+
+def _is_number(value: Any) -> bool:
+    return isinstance(value, int | float) and math.isfinite(value)
+
+
+def _flatten(tree: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for key, value in tree.items():
+        if isinstance(value, dict):
+            yield from _flatten(value, f"{prefix}{key}.")
+        else:
+            yield prefix + key, value
