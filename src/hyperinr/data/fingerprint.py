@@ -1,13 +1,51 @@
 """A quick way to tell that a source's files have changed."""
 
 import hashlib
+from collections.abc import Iterator
+from pathlib import Path
 
 from hyperinr.data.demo import photo_paths
+from hyperinr.data.label_table import TABLE_NAMES
+from hyperinr.data.listing import is_image, relative_names
+from hyperinr.errors import HyperinrError
 from hyperinr.settings.data import DataSettings
+from hyperinr.storage import s3
 
 
 def source_fingerprint(settings: DataSettings) -> str:
+    """Images count by name, size and time of change (on S3, by ETag), and a label table by its content."""
     total = hashlib.sha256(settings.source.encode())
-    for path in photo_paths().values():
-        total.update(path.read_bytes())
+    for fact in _facts(settings):
+        total.update(ascii(fact).encode())
     return total.hexdigest()
+
+
+def _facts(settings: DataSettings) -> Iterator[object]:
+    def matters(name: str) -> bool:
+        return settings.source != "folder" or is_image(name) or name.lower() in TABLE_NAMES
+
+    if settings.source == "demo":
+        yield from map(_content, photo_paths().values())
+    elif settings.path and s3.is_s3(settings.path):
+        yield from ((entry.key, entry.etag) for entry in s3.list_objects(settings.path) if matters(entry.key))
+    elif settings.path:
+        root = Path(settings.path).expanduser()
+        for name in filter(matters, relative_names(root)):
+            yield name, _content(root / name) if name.lower() in TABLE_NAMES else _stamp(root / name)
+    if settings.labels:
+        yield _content(s3.local_copy(settings.labels).expanduser())
+
+
+def _content(path: Path) -> str:
+    try:
+        return hashlib.sha256(path.read_bytes()).hexdigest()
+    except OSError as error:
+        raise HyperinrError(f"Cannot read {path}: {error.strerror}.") from error
+
+
+def _stamp(path: Path) -> tuple[int, int] | None:
+    try:
+        status = path.stat()
+    except OSError:  # a broken link, which preparation skips
+        return None
+    return status.st_size, status.st_mtime_ns

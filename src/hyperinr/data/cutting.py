@@ -1,0 +1,196 @@
+"""Reading image files on all cores, and cutting or resizing them to the prepared size."""
+
+import hashlib
+import logging
+import math
+import shutil
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+from joblib import Parallel, cpu_count, delayed
+from tqdm import tqdm
+
+from hyperinr.data.listing import describe_bytes
+from hyperinr.data.packing import Collection, Entry, Skip
+from hyperinr.errors import HyperinrError
+from hyperinr.images.picture import Appearance, Picture
+from hyperinr.images.reading import read_picture
+from hyperinr.settings.data import DataSettings
+
+logger = logging.getLogger(__name__)
+
+BATCH_FILES = 256  # most files in one task
+PROCESSES_FROM = 2000  # files; fewer go to threads, which start at once and decode in parallel too
+
+
+@dataclass(slots=True)
+class Cut:
+    """What is known of one file once its pixels are in a scratch file."""
+
+    name: str
+    digest: int
+    corners: np.ndarray | None
+    channels: int
+    depth: int
+    is_grey: bool
+    is_enlarged: bool
+
+
+@dataclass
+class CutFiles:
+    size: int
+    cuts: list[Cut] = field(default_factory=list)
+    skipped: list[Skip] = field(default_factory=list)
+    batches: list[tuple[Path, int]] = field(default_factory=list)
+    """Each scratch file, and how many of the cuts it holds."""
+
+    def collection(self, splits: Sequence[str | None], notes: list[str]) -> Collection:
+        """One entry for each cut, without labels. A split of None leaves the cut out."""
+        pairs = list(zip(self.cuts, splits, strict=True))
+        used = [cut for cut, split in pairs if split]
+        if enlarged := sum(cut.is_enlarged for cut in used):
+            notes = [*notes, f"{enlarged:,} images were smaller than {self.size} px, and were enlarged."]
+        return Collection(
+            [Entry(printable(cut.name), split, corners=cut.corners) for cut, split in pairs],
+            self._pixels(),
+            notes,
+            channels=1 if all(cut.is_grey for cut in used) else 3,
+            depth=16 if any(cut.depth == 16 for cut in used) else 8,
+            skipped=self.skipped,
+        )
+
+    def _pixels(self) -> Iterator[np.ndarray]:
+        start = 0
+        for path, count in self.batches:
+            with path.open("rb") as file:
+                for cut in self.cuts[start : start + count]:
+                    shape = (
+                        1 if cut.corners is None else len(cut.corners),
+                        self.size,
+                        self.size,
+                        cut.channels,
+                    )
+                    data = file.read(math.prod(shape) * cut.depth // 8)
+                    yield np.frombuffer(data, f"uint{cut.depth}").reshape(shape)
+            path.unlink()  # so that the disk never holds the pixels twice
+            start += count
+
+
+def cut_files(root: Path, names: Sequence[str], settings: DataSettings, scratch: Path) -> CutFiles:
+    """Workers write pixels to `scratch` and return a few numbers, so memory does not grow with the pixels."""
+    _check_disk(len(names), settings, scratch)
+    cores = cpu_count()  # respects a container's limit
+    step = min(BATCH_FILES, math.ceil(len(names) / (8 * cores)))
+    paths = {start: scratch / f"{start}.pixels" for start in range(0, len(names), step)}
+    tasks = (delayed(_cut_batch)(root, names[at : at + step], settings, path) for at, path in paths.items())
+    prefer = "processes" if len(names) >= PROCESSES_FROM else "threads"
+    results = Parallel(cores, prefer=prefer, return_as="generator", batch_size=1, idle_worker_timeout=10)(
+        tasks
+    )
+    files = CutFiles(settings.size)
+    with tqdm(total=len(names), desc="Reading", unit=" files", disable=None, leave=False) as progress:
+        for path, (cuts, skipped) in zip(paths.values(), results, strict=True):
+            files.cuts += cuts
+            files.skipped += skipped
+            files.batches.append((path, len(cuts)))
+            progress.update(len(cuts) + len(skipped))
+    if not files.cuts:
+        first = files.skipped[0]
+        raise HyperinrError(
+            f"No image in {settings.path} can be used. {first.name} is {first.reason}. {first.detail}"
+        )
+    return files
+
+
+def digest_pixels(pixels: np.ndarray) -> int:
+    """64 bits that depend on an image's pixels alone, not on its file's name or format."""
+    digest = hashlib.sha256(str(pixels.shape).encode())
+    digest.update(np.ascontiguousarray(pixels).data)
+    return int.from_bytes(digest.digest()[:8])
+
+
+def visible_pixels(picture: Picture) -> np.ndarray:
+    """The pixels as a network would be given them: without the colour that is hidden under alpha."""
+    if picture.alpha is None or picture.alpha.all():
+        return picture.pixels
+    return Appearance(picture.channels, picture.depth).picture(picture.colour(picture.channels)).pixels
+
+
+def printable(text: str) -> str:
+    """A file name need not be valid Unicode, but JSON must be."""
+    return text.encode(errors="backslashreplace").decode()
+
+
+def _check_disk(files: int, settings: DataSettings, scratch: Path) -> None:
+    each = settings.patches if settings.mode == "patches" else 1
+    need, free = files * each * settings.size**2 * 3, shutil.disk_usage(scratch).free
+    logger.info(
+        f"{files:,} image files need up to {describe_bytes(need)} of disk (as 8-bit colour; grey takes a "
+        f"third, 16-bit twice as much), and {describe_bytes(free)} is free."
+    )
+    if files * settings.size**2 > free:  # even one grey image a file
+        raise HyperinrError("The prepared data cannot fit on this disk: free some space, or lower data.size.")
+
+
+def _cut_batch(
+    root: Path, names: Sequence[str], settings: DataSettings, scratch_file: Path
+) -> tuple[list[Cut], list[Skip]]:
+    cuts, skipped, size = [], [], settings.size
+    with scratch_file.open("wb") as file:
+        for name in names:
+            try:
+                picture = read_picture(root / name)
+            except HyperinrError as error:
+                detail = str(error).replace(str(root / name), name)
+                skipped.append(Skip(printable(name), "unreadable", printable(detail)))
+                continue
+            is_small = min(picture.size) < size
+            if is_small and settings.mode == "patches":
+                detail = "It has {1}x{0} pixels: lower data.size, or set data.mode to resize.".format(
+                    *picture.size
+                )
+                skipped.append(Skip(printable(name), f"smaller than a {size} px patch", detail))
+                continue
+            pixels, corners = visible_pixels(picture), None
+            digest = digest_pixels(pixels)
+            if settings.mode == "patches":
+                corners = _choose_corners(pixels, size, settings.patches, digest)
+                images = np.stack([pixels[y : y + size, x : x + size] for x, y in corners])
+            else:
+                images = _resize_centre(pixels, size)
+            file.write(images.tobytes())
+            is_grey = Picture(pixels).is_grey
+            cuts.append(Cut(name, digest, corners, picture.channels, picture.depth, is_grey, is_small))
+    return cuts, skipped
+
+
+def _choose_corners(pixels: np.ndarray, size: int, patches: int, seed: int) -> np.ndarray:
+    """(patches or fewer, 2) as x, y: random places, at most one in each square of a quarter of a patch."""
+    room = np.array(pixels.shape[1::-1]) - size + 1
+    stride = size // 4
+    columns, rows = -(-room // stride)
+    random = np.random.default_rng(seed)
+    # Spares replace patches of one flat colour, which teach nothing and would score 100 dB.
+    squares = random.choice(columns * rows, min(8 * patches, columns * rows), replace=False)
+    starts = np.stack([squares % columns, squares // columns], axis=1) * stride
+    candidates = random.integers(starts, np.minimum(starts + stride, room), dtype=np.int32)
+    chosen = []
+    for number, (x, y) in enumerate(candidates):
+        if (pixels[y : y + size, x : x + size] != pixels[y, x]).any():
+            chosen.append(number)
+            if len(chosen) == patches:
+                break
+    return candidates[chosen or [0]]
+
+
+def _resize_centre(pixels: np.ndarray, size: int) -> np.ndarray:
+    side = min(pixels.shape[:2])
+    top, left = (pixels.shape[0] - side) // 2, (pixels.shape[1] - side) // 2
+    square = Picture(pixels[top : top + side, left : left + side])
+    if side == size:
+        return square.pixels
+    from hyperinr.images.resizing import resize  # imports torch
+
+    return square.appearance.picture(resize(square.colour(square.channels)[None], (size, size))[0]).pixels

@@ -1,0 +1,160 @@
+"""Labels from a table of file names, as a spreadsheet saves it."""
+
+import csv
+import io
+import re
+import unicodedata
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from hyperinr.errors import HyperinrError
+from hyperinr.images.folders import IMAGE_SUFFIXES
+
+WORKBOOK_SUFFIXES = (".xlsx", ".xls", ".ods")
+TABLE_NAMES = {f"labels{suffix}" for suffix in (".csv", ".tsv", *WORKBOOK_SUFFIXES)}
+LABEL_HEADINGS = {"label", "labels", "class", "class name", "classname", "category"}
+NO_LABEL = {"", "n/a", "#n/a"}
+SEVERAL = ""  # stands for a name that fits several images
+
+Rows = list[list[str]]
+
+
+def default_table(names: Iterable[str]) -> str | None:
+    """The label table among a folder's relative file names, if it has one."""
+    tables = [name for name in names if name.lower() in TABLE_NAMES]
+    if len(tables) > 1:
+        raise HyperinrError(f"The folder holds both {' and '.join(tables)}: choose one with data.labels.")
+    return tables[0] if tables else None
+
+
+def read_label_table(path: Path, names: Sequence[str], column: str | None = None) -> dict[str, str]:
+    """The label of each of the relative image `names` that the table gives one.
+
+    The separator, the sheet and the column of file names are those that name the most images.
+    """
+    finder = _ImageFinder(names)
+    best: tuple[int, Rows, int] = (0, [], 0)
+    for rows in _readings(path):
+        for index in range(max(map(len, rows), default=0)):
+            score = finder.score(row[index] for row in rows if index < len(row))
+            if score >= best[0]:  # in a tie the later column wins, as row numbers come first
+                best = (score, rows, index)
+    score, rows, name_column = best
+    if not score:
+        raise HyperinrError(
+            f"No column of {path} holds the names of the folder's images, such as {names[0]}."
+        )
+    files = [finder.find(row[name_column]) if name_column < len(row) else None for row in rows]
+    label_column = _label_column(path, rows, files, name_column, column)
+    labels: dict[str, str] = {}
+    for number, (row, file) in enumerate(zip(rows, files, strict=True), start=1):
+        label = row[label_column] if label_column < len(row) else ""
+        if file is None or label.lower() in NO_LABEL:
+            continue
+        where = f"{path}, row {number}"
+        if file == SEVERAL:
+            raise HyperinrError(
+                f"{where}: several images are called {row[name_column]}; give its whole path."
+            )
+        if "\n" in label:
+            raise HyperinrError(f"{where}: the label runs over several lines; is a quotation mark missing?")
+        if labels.setdefault(file, label) != label:
+            raise HyperinrError(f"{where}: {file} is {label!r} here, but {labels[file]!r} in an earlier row.")
+    return labels
+
+
+def _readings(path: Path) -> Iterable[Rows]:
+    """Each sheet of a workbook, or a text table under each usual separator."""
+    import charset_normalizer
+    import python_calamine
+
+    try:
+        if path.suffix.lower() in WORKBOOK_SUFFIXES:
+            book = python_calamine.load_workbook(path)
+            sheets = (book.get_sheet_by_name(name).to_python(False) for name in reversed(book.sheet_names))
+            yield from map(_clean, sheets)
+            return
+        decoded = charset_normalizer.from_bytes(
+            path.read_bytes(), cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1
+        ).best()
+        if decoded is None:
+            raise HyperinrError(f"Cannot read {path} as text: save it as CSV UTF-8.")
+        for separator in "|\t;,":
+            text = io.StringIO(str(decoded), newline=None)
+            yield _clean(csv.reader(text, delimiter=separator, skipinitialspace=True))
+    except (OSError, csv.Error, python_calamine.CalamineError) as error:
+        raise HyperinrError(f"Cannot read the label table {path}: {error}") from error
+
+
+def _clean(rows: Iterable[Sequence[object]]) -> Rows:
+    def text(cell: object) -> str:
+        is_whole = isinstance(cell, float) and cell.is_integer()  # a workbook holds 7 as 7.0
+        plain = f"{cell:.0f}" if is_whole else str(cell).replace("\N{NO-BREAK SPACE}", " ")
+        return unicodedata.normalize("NFC", plain).strip()
+
+    return [[text(cell) for cell in row] for row in rows]
+
+
+def _label_column(
+    path: Path, rows: Rows, files: list[str | None], name_column: int, wanted: str | None
+) -> int:
+    body = [row for row, file in zip(rows, files, strict=True) if file is not None]
+    filled = {index for row in body for index, cell in enumerate(row) if cell} - {name_column}
+    if not filled:
+        raise HyperinrError(f"{path} names images, but has no labels beside them.")
+    if len(filled) == 1 and not wanted:
+        return filled.pop()
+    above = [row for row in rows[: rows.index(body[0])] if sum(map(bool, row)) > 1]
+    accepted = {_heading(wanted)} if wanted else LABEL_HEADINGS
+    for row in above:
+        found = [index for index in filled if index < len(row) and _heading(row[index]) in accepted]
+        if len(found) == 1 and max(filled) >= len(row):
+            raise HyperinrError(
+                f"{path} has rows with more cells than headings: quote labels that hold commas."
+            )
+        if len(found) == 1:
+            return found[0]
+    problem = f"has no column {wanted!r}" if wanted else "has several columns that could be the label"
+    headings = ", ".join(filter(None, above[-1])) if above else "it has none yet"
+    raise HyperinrError(f"{path} {problem}: set data.label_column to one of its headings ({headings}).")
+
+
+def _heading(cell: str) -> str:
+    return " ".join(cell.casefold().replace("_", " ").split())
+
+
+class _ImageFinder:
+    """Finds the image that a cell means: a path, a bare name or a name without extension, in any case."""
+
+    def __init__(self, names: Sequence[str]) -> None:
+        self.exact = set(names)
+        self.paths: dict[str, str] = {}
+        self.endings: dict[str, str] = {}
+        for name in names:
+            for spelling in {_spelling(name), _spelling(name.rpartition(".")[0])}:
+                self.paths[spelling] = SEVERAL if spelling in self.paths else name
+                for ending in _endings(spelling):
+                    self.endings[ending] = SEVERAL if ending in self.endings else name
+
+    def find(self, cell: str) -> str | None:
+        if cell in self.exact:
+            return cell
+        spelling = _spelling(cell)
+        found = self.paths.get(spelling, self.endings.get(spelling))
+        longer = (self.paths[ending] for ending in _endings(spelling) if ending in self.paths)
+        return next(longer, None) if found is None else found
+
+    def score(self, cells: Iterable[str]) -> int:
+        """A full file name counts double, since row numbers or labels may look like the names 1, 2, 3."""
+        found = [cell for cell in set(cells) if self.find(cell) is not None]
+        return len(found) + sum(Path(cell).suffix.lower() in IMAGE_SUFFIXES for cell in found)
+
+
+def _spelling(name: str) -> str:
+    name = unicodedata.normalize("NFC", name).casefold().replace("\\", "/").removeprefix("./")
+    return re.sub(r"(^|/)0+(\d+)$", r"\1\2", name)  # spreadsheets turn 007 into 7
+
+
+def _endings(path: str) -> list[str]:
+    """a/b/c gives b/c, then c."""
+    return [path[slash.end() :] for slash in re.finditer("/", path)]

@@ -1,0 +1,70 @@
+"""The files under `data.path`, fetched first if it is on S3."""
+
+import logging
+import os
+from collections import Counter
+from pathlib import Path
+from typing import NamedTuple
+
+from hyperinr.data.label_table import default_table
+from hyperinr.errors import HyperinrError
+from hyperinr.images.folders import IMAGE_SUFFIXES, visible_files
+from hyperinr.settings.data import DataSettings
+from hyperinr.storage import s3
+
+logger = logging.getLogger(__name__)
+
+
+class Listing(NamedTuple):
+    root: Path
+    images: list[str]
+    """Relative to the root, sorted."""
+    table: Path | None
+
+
+def local_folder(path: str, scratch: Path) -> Path:
+    """A copy from S3 goes to `scratch`, beside the output: that is the disk with room for data."""
+    if not s3.is_s3(path):
+        return Path(path).expanduser()
+    sizes = [entry.size for entry in s3.list_objects(path)]
+    logger.info(f"Downloading {len(sizes):,} files, which need {describe_bytes(sum(sizes))} of disk for now.")
+    s3.download_folder(path, scratch / "source")
+    return scratch / "source"
+
+
+def list_images(root: Path, settings: DataSettings) -> Listing:
+    names = relative_names(root)
+    images = [name for name in names if is_image(name)]
+    table = default_table(names) if settings.source == "folder" and not settings.labels else None
+    others = Counter(
+        _suffix(name) or "no extension" for name in names if not is_image(name) and name != table
+    )
+    kinds = ", ".join(f"{count:,} {suffix}" for suffix, count in others.most_common(8))
+    if not images:
+        raise HyperinrError(
+            f"There are no images in {settings.path}" + (f", only other files ({kinds})." if kinds else ".")
+        )
+    if kinds:
+        logger.info(f"Ignoring files that are not in a known image format: {kinds}.")
+    if settings.labels:
+        return Listing(root, images, s3.local_copy(settings.labels).expanduser())
+    if settings.label_column and not table:
+        raise HyperinrError("data.label_column is set, but there is no table: name it in data.labels.")
+    return Listing(root, images, root / table if table else None)
+
+
+def relative_names(root: Path) -> list[str]:
+    depth = len(root.parts)
+    return ["/".join(path.parts[depth:]) for path in visible_files(root)]
+
+
+def is_image(name: str) -> bool:
+    return _suffix(name) in IMAGE_SUFFIXES
+
+
+def describe_bytes(count: int) -> str:
+    return f"{count / 1e9:,.1f} GB" if count >= 1e9 else f"{-(-count // 10**6)} MB"
+
+
+def _suffix(name: str) -> str:
+    return os.path.splitext(name)[1].lower()  # noqa: PTH122 (a Path costs ten times as much)
