@@ -14,7 +14,8 @@ from typing import NoReturn
 from tqdm import tqdm
 
 from hyperinr import __version__
-from hyperinr.errors import HyperinrError, UsageError
+from hyperinr.errors import UsageError
+from hyperinr.images.jobs import explain
 
 COMMANDS = ("init", "train", "encode", "render", "upscale", "embed", "score", "info", "step")
 FAILED, WRONG_USAGE, INTERRUPTED = 1, 2, 130
@@ -36,8 +37,11 @@ def main(argv: Sequence[str] | None = None) -> int:
     except BrokenPipeError:  # as after `| head`; Python would complain again when it exits
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return FAILED
-    except (HyperinrError, OSError) as error:
-        return _fail(str(error), FAILED)
+    except Exception as error:
+        reason = explain(error)
+        if reason is None:
+            raise
+        return _fail(reason, FAILED)
     except KeyboardInterrupt:
         return _fail("Interrupted.", INTERRUPTED)
 

@@ -35,3 +35,21 @@ def whole_number(text: str) -> int:
     if not text.strip().isdecimal():
         raise ArgumentTypeError(f"must be a whole number, 0 or more, not {text!r}")
     return int(text)
+
+
+def pixel_count(text: str) -> int:
+    """An argument type: 1, 2, 3 and so on."""
+    if not text.strip().isdecimal() or int(text) < 1:
+        raise ArgumentTypeError(f"must be a whole number above 0, not {text!r}")
+    return int(text)
+
+
+def add_model(parser: ArgumentParser, default: str | None) -> None:
+    parser.add_argument(
+        "--model",
+        default=default,
+        required=default is None,
+        metavar="M",
+        help="a model folder, a shipped model's name, s3://... or models:/name@alias"
+        + (f" (default: {default})" if default else ""),
+    )

@@ -6,12 +6,13 @@ MAX_PIXELS = 1_000_000_000
 MAX_SIDE = 1_000_000
 
 
-def check_size(height: int, width: int) -> None:
+def describe_limit(max_pixels: int = MAX_PIXELS) -> str:
+    return f"the limit of {max_pixels / 1e6:,g} megapixels and {MAX_SIDE:,} pixels a side"
+
+
+def check_size(height: int, width: int, max_pixels: int = MAX_PIXELS) -> None:
     """Refuse an empty or oversized image. Call this before allocating it."""
     if height < 1 or width < 1:
         raise HyperinrError(f"An image of {width}x{height} has no pixels.")
-    if height * width > MAX_PIXELS or max(height, width) > MAX_SIDE:
-        raise HyperinrError(
-            f"An image of {width}x{height} is past the limit of {MAX_PIXELS // 10**6:,} megapixels "
-            f"and {MAX_SIDE:,} pixels a side."
-        )
+    if height * width > max_pixels or max(height, width) > MAX_SIDE:
+        raise HyperinrError(f"An image of {width}x{height} is past {describe_limit(max_pixels)}.")

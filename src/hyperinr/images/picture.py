@@ -7,10 +7,11 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from hyperinr.errors import HyperinrError
+
 if TYPE_CHECKING:  # torch is imported where it is used, so that reading files does not pay for it
     from torch import Tensor
 
-LUMA = (0.299, 0.587, 0.114)  # BT.601
 BAND_PIXELS = 1 << 18  # converted at a time, so that a large image is not copied whole as floats
 
 
@@ -53,9 +54,10 @@ class Picture:
 
         from hyperinr.images.transparency import fill_hidden
 
-        values = torch.from_numpy(self.pixels.astype(np.float32, order="C")).div_(2**self.depth - 1)
-        if channels < self.channels:
-            values = (values @ torch.tensor(LUMA)).clamp_(0, 1)[..., None]
+        if channels < self.channels and not self.is_grey:
+            raise HyperinrError("The image is in colour, and the model takes grey images only.")
+        values = torch.from_numpy(self.pixels[..., :channels].astype(np.float32, order="C"))
+        values.div_(2**self.depth - 1)
         if self.alpha is not None:
             fill_hidden(values.permute(2, 0, 1), self.alpha)
         return values.expand(-1, -1, channels).contiguous().permute(2, 0, 1)

@@ -8,6 +8,8 @@ def resize(images: Tensor, size: tuple[int, int]) -> Tensor:
     """Resample (batch, channels, height, width) floats to `size`. The result may overshoot [0, 1]."""
     if tuple(images.shape[-2:]) == tuple(size):
         return images
+    if size[1] == 1 < size[0]:  # torch's CPU kernel gives wrong values for a single column, but not for a row
+        return resize(images.mT, (1, size[0])).mT
     return functional.interpolate(images, size, mode="bicubic", antialias=True)
 
 

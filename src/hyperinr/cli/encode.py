@@ -1,0 +1,53 @@
+"""Turn images into fields (.inr files) in one pass.
+
+In a folder, a.jpg gives a.jpg.inr.
+"""
+
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+from hyperinr.cli import options
+from hyperinr.cli.results import announce, conclude_plan
+from hyperinr.errors import UsageError
+from hyperinr.images.folders import IMAGE_SUFFIXES
+from hyperinr.images.jobs import process
+from hyperinr.images.naming import FIELD_SUFFIX, field_name
+from hyperinr.images.plans import plan_outputs
+from hyperinr.models.shipped import DEFAULT_ENCODER
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("source", type=Path, metavar="IMAGE|FOLDER")
+    options.add_output(parser, "an .inr file, or a folder")
+    options.add_model(parser, DEFAULT_ENCODER)
+    parser.add_argument(
+        "--refine",
+        type=options.whole_number,
+        default=0,
+        metavar="STEPS",
+        help="then fit the weights to the image",
+    )
+    options.add_device(parser)
+    options.add_json(parser)
+
+
+def run(args: Namespace) -> int:
+    plan = plan_outputs(args.source, args.output, IMAGE_SUFFIXES, field_name, overwrite=args.overwrite)
+    if any(target.suffix.lower() != FIELD_SUFFIX for target in plan.targets.values()):
+        raise UsageError(f"Cannot write {args.output}: the name of a field must end in {FIELD_SUFFIX}.")
+
+    from hyperinr.api import Field, load, refine
+    from hyperinr.images.picture import Picture
+    from hyperinr.images.reading import read_picture
+
+    model = load(args.model, args.device)
+    if model.is_residual:
+        raise UsageError(f"{args.model} is a super-resolution model: use it with `hyperinr upscale`.")
+    announce(model.device)
+
+    def encode(path: Path, picture: Picture) -> Field:
+        field = model(picture)
+        return refine(field, picture, steps=args.refine) if args.refine else field
+
+    failures = process(plan.targets, read_picture, encode, lambda path, field: field.save(plan.targets[path]))
+    return conclude_plan(args, plan, failures, model.device)

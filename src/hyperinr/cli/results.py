@@ -1,0 +1,51 @@
+"""What commands print: results on stdout, notes and failures on stderr."""
+
+import json
+import logging
+from argparse import Namespace
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from hyperinr.errors import HyperinrError
+from hyperinr.images.plans import Plan
+
+logger = logging.getLogger(__name__)
+
+
+def conclude(args: Namespace, text: str, record: Mapping[str, Any], failures: Mapping[Path, str]) -> int:
+    """Print the result as text or JSON, list the failures, and return the exit status."""
+    failed = [{"path": str(path), "reason": reason} for path, reason in sorted(failures.items())]
+    show(args, text, {**record, "failed": failed})
+    if failed:
+        logger.error("%s failed:", count(len(failed), "file"))
+    for failure in failed:
+        logger.error("  %s", failure["reason"])
+    return 1 if failed else 0
+
+
+def conclude_plan(args: Namespace, plan: Plan, failures: Mapping[Path, str], device: object) -> int:
+    """End a job that writes one file for each input."""
+    if failures and not plan.is_folder:
+        raise HyperinrError(*failures.values())
+    written = [str(target) for source, target in plan.targets.items() if source not in failures]
+    text = (
+        f"Wrote {count(len(written), 'file')} to {args.output}" if plan.is_folder else f"Wrote {written[0]}"
+    )
+    if plan.kept:
+        text += f"; kept {len(plan.kept)} already there (--overwrite replaces them)"
+    record = {"device": str(device), "written": written, "kept": [str(path) for path in plan.kept]}
+    return conclude(args, text, record, {**plan.refused, **failures})
+
+
+def show(args: Namespace, text: str, record: Mapping[str, Any]) -> None:
+    # A file name that is not valid UTF-8 is printed escaped.
+    print(json.dumps(record, indent=2) if args.json else text.encode(errors="backslashreplace").decode())
+
+
+def announce(device: object) -> None:
+    logger.info("Device: %s", device)
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"

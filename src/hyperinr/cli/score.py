@@ -1,0 +1,86 @@
+"""Give the PSNR and SSIM of images against their references, for anyone's output.
+
+Files in folders are paired by relative path; extensions may differ. For Set5 and Set14, give --luma and a
+--border equal to the scale.
+"""
+
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+from statistics import fmean
+from typing import Any
+
+from hyperinr.cli import options
+from hyperinr.cli.results import announce, conclude, count
+from hyperinr.errors import HyperinrError, UsageError
+from hyperinr.images.jobs import process
+from hyperinr.images.naming import pair_up
+from hyperinr.images.plans import find_inputs
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("result", type=Path, metavar="RESULT", help="an image or a folder")
+    parser.add_argument("reference", type=Path, metavar="REFERENCE", help="the true image, or a folder")
+    parser.add_argument("--luma", action="store_true", help="compare BT.601 studio-range luma, not RGB")
+    parser.add_argument(
+        "--border", type=options.whole_number, default=0, metavar="N", help="leave out N pixels on each side"
+    )
+    options.add_device(parser)
+    options.add_json(parser)
+
+
+def run(args: Namespace) -> int:
+    pairs, failures = _pairs(args.result, args.reference)
+
+    from hyperinr.evaluation.comparison import compare_pictures
+    from hyperinr.images.picture import Picture
+    from hyperinr.images.reading import read_picture
+    from hyperinr.models.devices import pick_device
+
+    device = pick_device(args.device)
+    announce(device)
+    rows: list[dict[str, Any]] = []
+
+    def score(path: Path, pictures: tuple[Picture, Picture]) -> None:
+        psnr, ssim = compare_pictures(*pictures, luma=args.luma, border=args.border, device=device)
+        rows.append({"result": str(path), "reference": str(pairs[path]), "psnr": psnr, "ssim": ssim})
+
+    failures |= process(pairs, lambda path: (read_picture(path), read_picture(pairs[path])), score)
+    if failures and not args.result.is_dir():
+        raise HyperinrError(*failures.values())
+    means = {metric: _mean(rows, metric) for metric in ("psnr", "ssim")}
+    lines = [_line(row, row["result"]) for row in rows]
+    if args.result.is_dir():
+        lines.append(_line(means, f"mean of {count(len(rows), 'image')}") if rows else "Nothing was scored.")
+    record = {**means, "count": len(rows), "luma": args.luma, "border": args.border, "device": str(device)}
+    return conclude(args, "\n".join(lines), {**record, "images": rows}, failures)
+
+
+def _pairs(result: Path, reference: Path) -> tuple[dict[Path, Path], dict[Path, str]]:
+    """Each result's reference, and the files without a partner: a mean that skipped them would mislead."""
+    for path in (result, reference):
+        if not path.exists():
+            raise HyperinrError(f"There is no file or folder at {path}.")
+    if result.is_dir() != reference.is_dir():
+        raise UsageError("Give two files or two folders.")
+    if not result.is_dir():
+        return {result: reference}, {}
+    results, references = find_inputs(result, without=reference), find_inputs(reference, without=result)
+    names = pair_up([p.relative_to(result) for p in results], [p.relative_to(reference) for p in references])
+    if not names:
+        raise HyperinrError(f"No file in {result} is named like one in {reference}.")
+    pairs = {result / name: reference / partner for name, partner in names.items()}
+    alone = {path: f"{path} has no single reference in {reference}." for path in set(results) - pairs.keys()}
+    alone |= {
+        path: f"{path} has no single result in {result}." for path in set(references) - {*pairs.values()}
+    }
+    return pairs, alone
+
+
+def _mean(rows: list[dict[str, Any]], metric: str) -> float | None:
+    values = [row[metric] for row in rows if row[metric] is not None]
+    return fmean(values) if values else None
+
+
+def _line(scores: dict[str, Any], label: str) -> str:
+    ssim = "not measured" if scores["ssim"] is None else f"{scores['ssim']:.4f}"
+    return f"PSNR {scores['psnr']:6.2f} dB  SSIM {ssim}  {label}"

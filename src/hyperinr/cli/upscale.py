@@ -1,0 +1,65 @@
+"""Enlarge images by any factor from 1 to 16.
+
+In a folder, a.png gives a.png, and a.jpg gives a.jpg.png.
+"""
+
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+from hyperinr.cli import options, sizes
+from hyperinr.cli.results import announce, conclude_plan
+from hyperinr.errors import HyperinrError, UsageError
+from hyperinr.images.folders import IMAGE_SUFFIXES
+from hyperinr.images.jobs import process
+from hyperinr.images.naming import png_name
+from hyperinr.images.plans import plan_outputs
+from hyperinr.models.shipped import DEFAULT_UPSCALER
+
+MAX_SCALE = 16
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("source", type=Path, metavar="IMAGE|FOLDER")
+    options.add_output(parser, "an image file, or a folder")
+    sizes.add_size(parser)
+    options.add_model(parser, DEFAULT_UPSCALER)
+    options.add_device(parser)
+    options.add_json(parser)
+
+
+def run(args: Namespace) -> int:
+    from hyperinr.images.picture import Picture
+    from hyperinr.images.reading import read_picture
+    from hyperinr.images.writing import check_writable, format_of, write_picture
+
+    sizes.check_size_options(args)
+    if not (args.scale or args.width or args.height):
+        raise UsageError("Say how large: give --scale, --width or --height.")
+    if args.scale and not 1 <= args.scale <= MAX_SCALE:
+        raise UsageError(f"--scale must be from 1 to {MAX_SCALE}, not {args.scale:g}.")
+    plan = plan_outputs(args.source, args.output, IMAGE_SUFFIXES, png_name, overwrite=args.overwrite)
+    for target in plan.targets.values():
+        format_of(target)
+
+    from hyperinr.api import load
+
+    model = load(args.model, args.device)
+    if not model.is_residual:
+        raise UsageError(
+            f"{args.model} is a reconstruction model, and upscale needs a super-resolution model. "
+            "Use it with `hyperinr encode`, then `hyperinr render --scale`."
+        )
+    announce(model.device)
+
+    def enlarge(path: Path, picture: Picture) -> Picture:
+        size = sizes.requested_size(args, picture.size)
+        if not all(old <= new <= MAX_SCALE * old for old, new in zip(picture.size, size, strict=True)):
+            change = "{1}x{0} to {3}x{2}".format(*picture.size, *size)
+            raise HyperinrError(f"{change} is not an enlargement by 1 to {MAX_SCALE}.")
+        check_writable(picture.appearance, size, plan.targets[path])
+        return picture if size == picture.size else model(picture).picture(size)
+
+    failures = process(
+        plan.targets, read_picture, enlarge, lambda path, picture: write_picture(picture, plan.targets[path])
+    )
+    return conclude_plan(args, plan, failures, model.device)

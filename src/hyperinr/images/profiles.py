@@ -1,0 +1,45 @@
+"""ICC colour profiles."""
+
+import io
+
+import numpy as np
+from PIL import Image, ImageCms
+
+from hyperinr.errors import HyperinrError
+
+_SPACES = {1: b"GRAY", 3: b"RGB ", 4: b"CMYK"}
+
+
+def matching(profile: bytes | None, channels: int) -> bytes | None:
+    """The profile, if it describes pixels of so many channels. Viewers ignore any other."""
+    if not profile or profile[36:40] != b"acsp" or profile[16:20] != _SPACES[channels]:
+        return None
+    length = int.from_bytes(profile[:4])  # some files pad the profile, which PNG does not allow
+    return profile[:length] if length <= len(profile) else None
+
+
+def is_srgb(profile: bytes) -> bool:
+    """Whether a file would look the same without this profile."""
+    try:
+        return ImageCms.getProfileDescription(io.BytesIO(profile)).startswith("sRGB")
+    except ImageCms.PyCMSError:
+        return False
+
+
+def cmyk_to_srgb(inks: np.ndarray, profile: bytes | None) -> np.ndarray:
+    """(H, W, 4) amounts of ink to (H, W, 3) of the same type, through the press's profile if there is one."""
+    peak = np.iinfo(inks.dtype).max
+    profile = matching(profile, 4)
+    if profile is None:
+        white = peak - inks[..., 3].astype(np.uint32)
+        planes = [(((peak - inks[..., i]) * white + peak // 2) // peak).astype(inks.dtype) for i in range(3)]
+        return np.dstack(planes)
+    step = peak // 255  # Pillow converts 8 bits only
+    image = Image.frombytes("CMYK", inks.shape[1::-1], (inks // step).astype(np.uint8).tobytes())
+    try:
+        srgb = ImageCms.profileToProfile(
+            image, io.BytesIO(profile), ImageCms.createProfile("sRGB"), outputMode="RGB"
+        )
+    except ImageCms.PyCMSError as error:
+        raise HyperinrError(f"Its CMYK colour profile is damaged ({error}).") from error
+    return np.asarray(srgb).astype(inks.dtype) * step
