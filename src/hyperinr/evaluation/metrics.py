@@ -10,6 +10,7 @@ from hyperinr.errors import UsageError
 MAX_PSNR = 100.0
 SSIM_WINDOW = 11
 SSIM_SIGMA = 1.5
+SSIM_BAND = 64  # rows at a time, so that a large photo needs little memory
 
 
 def clamped(images: Tensor) -> Tensor:
@@ -31,8 +32,10 @@ def ssim(result: Tensor, reference: Tensor) -> Tensor:
     check_same_shape(result, reference)
     if min(result.shape[-2:]) < SSIM_WINDOW:
         return torch.full((len(result),), math.nan, device=result.device)
-    channels = zip(result.unbind(1), reference.unbind(1), strict=True)
-    return torch.stack([_ssim_of_channel(clamped(x), clamped(y)) for x, y in channels]).mean(0)
+    tops = range(result.shape[-2] - SSIM_WINDOW + 1)[::SSIM_BAND]
+    bands = [slice(top, top + SSIM_BAND + SSIM_WINDOW - 1) for top in tops]
+    rows = [_ssim_map(clamped(result[:, :, band]), clamped(reference[:, :, band])).mean(3) for band in bands]
+    return torch.cat(rows, dim=2).flatten(1).mean(1)
 
 
 def scored_part(images: Tensor, *, luma: bool = False, border: int = 0) -> Tensor:
@@ -55,7 +58,7 @@ def check_same_shape(result: Tensor, reference: Tensor) -> None:
         raise UsageError(f"Cannot compare shapes {tuple(result.shape)} and {tuple(reference.shape)}.")
 
 
-def _ssim_of_channel(x: Tensor, y: Tensor) -> Tensor:
+def _ssim_map(x: Tensor, y: Tensor) -> Tensor:
     # In terms of the sum and the difference, the small quantities never come from cancelling large ones.
     total, gap = x + y - 1, x - y
     mean_total, mean_gap = _local_mean(total), _local_mean(gap)
@@ -63,7 +66,7 @@ def _ssim_of_channel(x: Tensor, y: Tensor) -> Tensor:
     spread_gap = _local_mean(gap.square()) - mean_gap.square()
     luminance = 1 - 2 * mean_gap.square() / ((mean_total + 1).square() + mean_gap.square() + 2 * 0.01**2)
     structure = 1 - 2 * spread_gap / (spread_total + spread_gap + 2 * 0.03**2)
-    return (luminance * structure).flatten(1).mean(1)
+    return luminance * structure
 
 
 def _local_mean(planes: Tensor) -> Tensor:

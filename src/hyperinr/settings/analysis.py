@@ -16,7 +16,7 @@ class LpipsSettings(Section):
 class EvaluateSettings(Section):
     images: int | None = Field(None, ge=1)
     """Test images to score; null is all."""
-    lpips_images: int | None = Field(128, ge=1)
+    lpips_images: int | None = Field(64, ge=1)
     """How many of them LPIPS sees, as it costs far more than the models do; null is all."""
 
 
@@ -27,11 +27,11 @@ class RefineSettings(Section):
 
 
 class ProbeSettings(Section):
-    train_images: int | None = Field(None, ge=2)
+    train_images: int | None = Field(50_000, ge=2)
     """Training images that the classifier sees; null is all."""
     max_features: int = Field(3072, ge=1, le=16_384)
     """Wider features are average-pooled down to this, since the classifier's cost grows with its square."""
-    regularisation: list[PositiveFloat] = Field([0.0001, 0.001, 0.01, 0.1, 1.0, 10.0], min_length=1)
+    regularisation: list[PositiveFloat] = Field([0.001, 0.01, 0.1, 1.0, 10.0], min_length=1)
     """Ridge penalties per training image; the validation split picks one."""
 
 
@@ -40,7 +40,7 @@ class SuperresSettings(Section):
     """Enlargements to test; null is each model's trained scale and twice that."""
     images: int | None = Field(None, ge=1)
     """Test images to score; null is all."""
-    lpips_images: int | None = Field(128, ge=1)
+    lpips_images: int | None = Field(64, ge=1)
     """How many of them LPIPS sees; null is all."""
 
 

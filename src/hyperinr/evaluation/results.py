@@ -1,0 +1,210 @@
+"""What the analysis steps hand to the report. Reading it needs no torch."""
+
+import json
+import logging
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Literal, Self
+
+import numpy as np
+from pydantic import BaseModel
+from safetensors.numpy import load_file, save_file
+
+logger = logging.getLogger(__name__)
+
+# Methods are named by their model, or by a phrase with a space, which no model's name has.
+TRUE_IMAGE = "true image"
+
+
+class Scores(BaseModel):
+    """Means over images; None where a figure was not measured."""
+
+    method: str
+    images: int
+    psnr: float | None
+    ssim: float | None
+    lpips: float | None = None
+    numbers: int | None = None
+    """Kept for each image."""
+
+    def figures(self, lpips_backbone: str, prefix: str = "") -> dict[str, float | None]:
+        named = {"psnr": self.psnr, "ssim": self.ssim, f"lpips_{lpips_backbone}": self.lpips}
+        return {prefix + name: value for name, value in named.items()}
+
+
+class Results(BaseModel):
+    version: Literal[1] = 1
+    notes: list[str] = []
+    """Sentences for the report, above all on what was left out and why."""
+
+    def note(self, sentence: str) -> None:
+        if sentence not in self.notes:
+            logger.info(sentence)
+            self.notes.append(sentence)
+
+    def figures(self) -> dict[str, dict[str, float | None]]:
+        """Flat figures by model."""
+        raise NotImplementedError
+
+    def metrics(self) -> dict[str, dict[str, float]]:
+        return {
+            model: {name: round(value, 6) for name, value in figures.items() if value is not None}
+            for model, figures in self.figures().items()
+        }
+
+    def write(self, folder: Path) -> None:
+        (folder / "results.json").write_text(self.model_dump_json(indent=1) + "\n", encoding="utf-8")
+        write_json(folder / "metrics.json", self.metrics())
+
+    @classmethod
+    def read(cls, folder: Path) -> Self:
+        return cls.model_validate_json((folder / "results.json").read_bytes())
+
+
+class ImageResults(Results):
+    lpips_backbone: str = "none"
+    lpips_images: int = 0
+
+
+class Reconstruction(BaseModel):
+    scores: Scores
+    float16_psnr: float | None
+    thumbnail: Scores
+    pca: Scores | None
+    whole: Scores | None = None
+    whole_thumbnail: Scores | None = None
+
+    @property
+    def baselines(self) -> list[Scores]:
+        return [self.thumbnail] if self.pca is None else [self.pca, self.thumbnail]
+
+
+class EvaluateResults(ImageResults):
+    models: dict[str, Reconstruction] = {}
+
+    def figures(self) -> dict[str, dict[str, float | None]]:
+        return {
+            name: {
+                **row.scores.figures(self.lpips_backbone),
+                "latent_size": row.scores.numbers,
+                "float16_psnr": row.float16_psnr,
+                "thumbnail_psnr": row.thumbnail.psnr,
+                "pca_psnr": row.pca.psnr if row.pca else None,
+                **(row.whole.figures(self.lpips_backbone, "whole_") if row.whole else {}),
+            }
+            for name, row in self.models.items()
+        }
+
+
+class BetweenPixels(BaseModel):
+    """PSNR against the true image of a field that saw it at half size."""
+
+    before: float
+    after: float
+    bicubic: float
+
+
+class Refinement(BaseModel):
+    weights: int
+    psnr: list[float]
+    """On the fitted pixels, from step 0."""
+    seconds: list[float]
+    """For each image, from step 0."""
+    between: BetweenPixels
+
+
+class RefineResults(Results):
+    images: int = 0
+    models: dict[str, Refinement] = {}
+
+    def figures(self) -> dict[str, dict[str, float | None]]:
+        return {
+            name: {
+                "start_psnr": row.psnr[0],
+                "psnr": row.psnr[-1],
+                "between_start_psnr": row.between.before,
+                "between_psnr": row.between.after,
+                "weights": row.weights,
+                "seconds": row.seconds[-1],
+            }
+            for name, row in self.models.items()
+        }
+
+
+class Probe(BaseModel):
+    features: int
+    accuracy: float
+    validation_accuracy: float
+    regularisation: float
+
+
+class ModelProbes(BaseModel):
+    latent: Probe
+    weights: Probe
+    latent_size: int
+    weight_count: int
+
+
+class ProbeResults(Results):
+    counts: dict[str, int] = {}
+    """Labelled images used, by split."""
+    classes: int = 0
+    majority: float | None = None
+    """The accuracy of always naming the commonest training class."""
+    pixels: Probe | None = None
+    models: dict[str, ModelProbes] = {}
+
+    def figures(self) -> dict[str, dict[str, float | None]]:
+        return {
+            name: {
+                "pixels_accuracy": self.pixels.accuracy if self.pixels else None,
+                "latent_accuracy": row.latent.accuracy,
+                "weights_accuracy": row.weights.accuracy,
+            }
+            for name, row in self.models.items()
+        }
+
+
+class Enlargement(BaseModel):
+    scale: int
+    side: int
+    """Of the true image."""
+    bicubic: Scores
+    models: dict[str, Scores]
+
+    @property
+    def label(self) -> str:
+        return f"x{self.scale}-{self.side}px"
+
+    def gain(self, model: str) -> float | None:
+        ours, theirs = self.models[model].psnr, self.bicubic.psnr
+        return None if ours is None or theirs is None else ours - theirs
+
+
+class SuperresResults(ImageResults):
+    enlargements: list[Enlargement] = []
+
+    def figures(self) -> dict[str, dict[str, float | None]]:
+        found: dict[str, dict[str, float | None]] = {}
+        for row in self.enlargements:
+            prefix = f"x{row.scale}_"
+            for name, scores in row.models.items():
+                found.setdefault(name, {}).update(
+                    scores.figures(self.lpips_backbone, prefix),
+                    **{f"{prefix}bicubic_psnr": row.bicubic.psnr, f"{prefix}gain": row.gain(name)},
+                )
+        return found
+
+
+def write_json(path: Path, content: object) -> None:
+    path.write_text(json.dumps(content, indent=2, allow_nan=False) + "\n", encoding="utf-8")
+
+
+def write_samples(folder: Path, label: str, samples: Mapping[str, np.ndarray]) -> None:
+    """A few images by method, each (count, height, width, channels) in [0, 1]."""
+    arrays = {method: np.ascontiguousarray(images) for method, images in samples.items()}
+    save_file(arrays, folder / f"{label}.safetensors")
+
+
+def read_samples(folder: Path, label: str) -> dict[str, np.ndarray]:
+    return load_file(folder / f"{label}.safetensors")

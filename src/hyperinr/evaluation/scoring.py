@@ -1,0 +1,107 @@
+"""Scoring several methods on the same images, in one pass over them."""
+
+import math
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from hyperinr.errors import HyperinrError
+from hyperinr.evaluation.metrics import SSIM_WINDOW, clamped, psnr, ssim
+from hyperinr.evaluation.perceptual import Lpips, load_lpips
+from hyperinr.evaluation.results import TRUE_IMAGE, ImageResults, Scores
+from hyperinr.settings.analysis import LpipsSettings
+
+Method = Callable[[Tensor], Tensor]
+METRICS = ("psnr", "ssim", "lpips")
+SAMPLES = 6
+SAMPLE_SIDE = 192
+
+
+@dataclass
+class Comparison:
+    values: dict[str, dict[str, list[float]]]
+    """By method and metric, a value for each of the first images."""
+    samples: dict[str, np.ndarray] = field(default_factory=dict)
+
+    def scores(self, method: str, numbers: int | None = None) -> Scores:
+        values = self.values[method]
+        means = {metric: mean_or_none(values[metric]) for metric in METRICS}
+        return Scores(method=method, images=len(values["psnr"]), numbers=numbers, **means)
+
+    def per_image(self, names: Sequence[str]) -> Iterator[list[str | float | None]]:
+        """Rows of method, image name and the METRICS."""
+        for method, values in self.values.items():
+            for index in range(len(values["psnr"])):
+                figures = (mean_or_none(values[metric][index : index + 1]) for metric in METRICS)
+                yield [method, names[index], *figures]
+
+    def keep_samples(self, method: str, images: Tensor) -> None:
+        kept = self.samples.get(method)
+        wanted = SAMPLES - (0 if kept is None else len(kept))
+        new = clamped(centre(images[:wanted], SAMPLE_SIDE)).permute(0, 2, 3, 1).cpu().numpy()
+        if kept is None:
+            self.samples[method] = new
+        elif kept.shape[1:] == new.shape[1:]:  # whole photos differ in size
+            self.samples[method] = np.concatenate([kept, new])
+
+
+@torch.no_grad()
+def compare(
+    pairs: Iterable[tuple[Tensor, Tensor]],
+    methods: Mapping[str, Method],
+    lpips: Lpips | None = None,
+    lpips_images: int = 0,
+) -> Comparison:
+    """`pairs` are batches of what the methods are given, and the truth, which they never see."""
+    comparison = Comparison({name: defaultdict(list) for name in methods})
+    for given, truth in pairs:
+        perceived = min(lpips_images, len(truth))
+        distance = lpips.against(truth[:perceived]) if lpips and perceived else None
+        lpips_images -= perceived
+        comparison.keep_samples(TRUE_IMAGE, truth)
+        for name, method in methods.items():
+            result, values = method(given), comparison.values[name]
+            values["psnr"] += psnr(result, truth).tolist()
+            values["ssim"] += ssim(result, truth).tolist()
+            values["lpips"] += distance(result[:perceived]).tolist() if distance else []
+            comparison.keep_samples(name, result)
+    return comparison
+
+
+def lpips_or_reason(
+    settings: LpipsSettings, images: int, device: torch.device, results: ImageResults
+) -> Lpips | None:
+    """LPIPS for `images` images. `results` records its use, or why there is none."""
+    try:
+        lpips = load_lpips(settings, device)
+    except HyperinrError as error:
+        results.note(f"LPIPS was not measured: {error}")
+        return None
+    results.lpips_backbone, results.lpips_images = settings.backbone, images
+    return lpips
+
+
+def note_if_too_small(side: int, lpips: Lpips | None, results: ImageResults) -> None:
+    if side < SSIM_WINDOW:
+        results.note(f"SSIM was not measured on images under {SSIM_WINDOW} px, the size of its window.")
+    if lpips and side < lpips.trunk.smallest_side:
+        results.note(
+            f"LPIPS was not measured on images under {lpips.trunk.smallest_side} px, "
+            f"which are too small for {lpips.trunk.title}."
+        )
+
+
+def centre(images: Tensor, side: int) -> Tensor:
+    """The central `side` pixels each way, or all that there are."""
+    top, left = (max(length - side, 0) // 2 for length in images.shape[-2:])
+    return images[..., top : top + side, left : left + side]
+
+
+def mean_or_none(values: list[float]) -> float | None:
+    """None when there is no value, or one that is not a number."""
+    mean = math.fsum(values) / len(values) if values else math.nan
+    return mean if math.isfinite(mean) else None

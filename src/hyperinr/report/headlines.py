@@ -1,0 +1,61 @@
+"""The few figures that open the report, each beside its baselines.
+
+They are those of the first model listed for the task: picking the best would be choosing on the test split.
+"""
+
+from dataclasses import dataclass
+
+from hyperinr.report.findings import Findings
+
+
+@dataclass(frozen=True)
+class Headline:
+    title: str
+    figure: str
+    unit: str
+    detail: str
+    baselines: dict[str, str]
+
+
+def headlines(findings: Findings) -> list[Headline]:
+    makers = _reconstruction, _refinement, _probe, _super_resolution
+    return [headline for make in makers if (headline := make(findings))]
+
+
+def _reconstruction(findings: Findings) -> Headline | None:
+    for name, row in findings.evaluate.models.items():
+        if row.scores.psnr is not None:
+            detail = f"{name}, from {row.scores.numbers:,} numbers an image"
+            baselines = {scores.method: f"{scores.psnr:.2f} dB" for scores in row.baselines}
+            return Headline("One pass", f"{row.scores.psnr:.2f}", "dB", detail, baselines)
+    return None
+
+
+def _refinement(findings: Findings) -> Headline | None:
+    for name, row in findings.refine.models.items():
+        title = f"Refined, {len(row.psnr) - 1:,} steps"
+        detail = f"{name}, on the fitted pixels, from {row.weights:,} weights an image"
+        baselines = {"before": f"{row.psnr[0]:.2f} dB"}
+        return Headline(title, f"{row.psnr[-1]:.2f}", "dB", detail, baselines)
+    return None
+
+
+def _probe(findings: Findings) -> Headline | None:
+    probe = findings.probe
+    for name, row in probe.models.items():
+        assert probe.pixels is not None
+        detail = f"{probe.classes:,} classes, from the weights of {name}"
+        baselines = {"latent": f"{row.latent.accuracy:.1%}", "pixels": f"{probe.pixels.accuracy:.1%}"}
+        return Headline("Linear probe", f"{100 * row.weights.accuracy:.1f}", "%", detail, baselines)
+    return None
+
+
+def _super_resolution(findings: Findings) -> Headline | None:
+    for name, record in findings.records.items():
+        tested = [row for row in findings.superres.enlargements if name in row.models]
+        for row in sorted(tested, key=lambda row: row.scale != record.settings.scale):
+            if (gain := row.gain(name)) is not None:
+                title, detail = f"Enlarged x{row.scale}", f"{name}, {gain:+.2f} dB against bicubic"
+                baselines = {"bicubic": f"{row.bicubic.psnr:.2f} dB"}
+                return Headline(title, f"{row.models[name].psnr:.2f}", "dB", detail, baselines)
+    return None

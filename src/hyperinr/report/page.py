@@ -1,0 +1,28 @@
+"""Filling the template. Everything is embedded, so the page is one file that needs no script or network."""
+
+import base64
+from typing import Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from hyperinr.images.writing import encode_png
+
+
+def render_page(**content: Any) -> str:
+    environment = Environment(
+        loader=PackageLoader("hyperinr.report"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters.update(
+        embedded=_data_uri,
+        png=lambda picture: _data_uri(encode_png(picture), "image/png"),
+        number="{:,}".format,
+    )
+    return environment.get_template("index.html").render(content)
+
+
+def _data_uri(content: bytes, media_type: str) -> str:
+    return f"data:{media_type};base64,{base64.b64encode(content).decode()}"

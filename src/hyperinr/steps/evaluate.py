@@ -1,0 +1,135 @@
+"""Score one-pass reconstruction beside PCA and a thumbnail of the same size."""
+
+from functools import partial
+from pathlib import Path
+
+import torch
+from torch import Tensor
+from tqdm import tqdm
+
+from hyperinr.data.prepared import PreparedData
+from hyperinr.evaluation.baselines import PCA_MAX_COMPONENTS, Pca, fit_pca, through_thumbnail, thumbnail_size
+from hyperinr.evaluation.batches import batches, first_rows
+from hyperinr.evaluation.metrics import psnr
+from hyperinr.evaluation.results import EvaluateResults, Reconstruction, write_samples
+from hyperinr.evaluation.scoring import (
+    METRICS,
+    Method,
+    compare,
+    lpips_or_reason,
+    mean_or_none,
+    note_if_too_small,
+)
+from hyperinr.evaluation.tables import write_csv
+from hyperinr.models.devices import pick_device
+from hyperinr.models.hypernetwork import Hypernetwork
+from hyperinr.settings import Settings
+from hyperinr.steps.analysis import load_models
+
+
+@torch.no_grad()
+def run(settings: Settings, output: Path, *, data: Path, models: Path, device: str) -> None:
+    results = EvaluateResults()
+    if loaded := load_models(settings, models, "reconstruction", pick_device(device), results):
+        prepared = PreparedData.open(data)
+        _score_test_split(settings, prepared, loaded, results, output)
+        if prepared.manifest.whole_images:
+            _score_whole_images(prepared, loaded, results, output)
+    results.write(output)
+
+
+def _score_test_split(
+    settings: Settings,
+    data: PreparedData,
+    models: dict[str, Hypernetwork],
+    results: EvaluateResults,
+    output: Path,
+) -> None:
+    device = next(iter(models.values())).device
+    size, channels = (data.manifest.size,) * 2, data.manifest.channels
+    rows = first_rows(data, "test", settings.evaluate.images)
+    lpips = lpips_or_reason(settings.lpips, len(rows[: settings.evaluate.lpips_images]), device, results)
+    note_if_too_small(data.manifest.size, lpips, results)
+    latents = {name: model.latent_size(size) for name, model in models.items()}
+    pca = _fit_pca(data, set(latents.values()), device, results)
+
+    # Models of one latent size share their baselines, by sharing their names.
+    methods: dict[str, Method] = {name: partial(_reconstruct, model) for name, model in models.items()}
+    thumbnails, components = {}, {}
+    for latent in sorted(set(latents.values())):
+        if pca and latent <= PCA_MAX_COMPONENTS:
+            count = min(latent, pca.components.shape[1])
+            components[latent] = f"PCA {count}", count
+            methods[f"PCA {count}"] = partial(pca.reconstruct, count=count)
+        height, width = thumbnail_size(latent, channels, size)
+        thumbnails[latent] = f"thumbnail {width}x{height}", channels * height * width
+        methods[f"thumbnail {width}x{height}"] = partial(through_thumbnail, size=(height, width))
+
+    on_device = (images.to(device) for images in batches(data, "test", rows, "evaluate"))
+    comparison = compare(((images, images) for images in on_device), methods, lpips, results.lpips_images)
+    for name, latent in latents.items():
+        rounded = (_float16_psnr(models[name], images) for images in batches(data, "test", rows, "float16"))
+        results.models[name] = Reconstruction(
+            scores=comparison.scores(name, latent),
+            float16_psnr=mean_or_none(torch.cat(list(rounded)).tolist()),
+            thumbnail=comparison.scores(*thumbnails[latent]),
+            pca=comparison.scores(*components[latent]) if latent in components else None,
+        )
+    write_csv(output / "images.csv", ["method", "image", *METRICS], comparison.per_image(data.names("test")))
+    write_samples(output, "reconstruction", comparison.samples)
+
+
+def _fit_pca(
+    data: PreparedData, latents: set[int], device: torch.device, results: EvaluateResults
+) -> Pca | None:
+    feasible = {latent for latent in latents if latent <= PCA_MAX_COMPONENTS}
+    if feasible != latents:
+        results.note(f"PCA was not measured for latents of more than {PCA_MAX_COMPONENTS:,} numbers.")
+    if not feasible:
+        return None
+    if data.count("train") <= max(feasible):
+        results.note(
+            f"PCA has at most {data.count('train') - 1:,} components, one less than its training images."
+        )
+    return fit_pca(data, max(feasible), device)
+
+
+def _score_whole_images(
+    data: PreparedData, models: dict[str, Hypernetwork], results: EvaluateResults, output: Path
+) -> None:
+    any_size = {name: model for name, model in models.items() if model.input_size is None}
+    if len(any_size) < len(models):
+        results.note("Whole images are not scored with global models, which take one size only.")
+    if not any_size:
+        return
+    device, names = next(iter(any_size.values())).device, data.manifest.whole_images
+    sizes = [(image.shape[1], image.shape[2]) for _, image in data.whole_images()]
+    methods: dict[str, Method] = {name: partial(_reconstruct, model) for name, model in any_size.items()}
+    # For each model: its thumbnails' name, and the mean numbers in them and in its latents.
+    kept: dict[str, tuple[str, int, int]] = {}
+    for name, model in any_size.items():
+        small = {size: thumbnail_size(model.latent_size(size), model.channels, size) for size in sizes}
+        numbers = model.channels * sum(small[size][0] * small[size][1] for size in sizes) // len(sizes)
+        kept[name] = f"thumbnail of {numbers:,}", numbers, sum(map(model.latent_size, sizes)) // len(sizes)
+        methods[kept[name][0]] = partial(_through_own_thumbnail, small)
+
+    progress = tqdm(data.whole_images(), "whole images", total=len(names), leave=False, disable=None)
+    comparison = compare(((image[None].to(device),) * 2 for _, image in progress), methods)
+    for name, (thumbnail, numbers, latent) in kept.items():
+        results.models[name].whole = comparison.scores(name, latent)
+        results.models[name].whole_thumbnail = comparison.scores(thumbnail, numbers)
+    write_csv(output / "whole-images.csv", ["method", "image", *METRICS], comparison.per_image(names))
+
+
+def _reconstruct(model: Hypernetwork, images: Tensor) -> Tensor:
+    return model(images).render()
+
+
+def _through_own_thumbnail(small: dict[tuple[int, int], tuple[int, int]], images: Tensor) -> Tensor:
+    return through_thumbnail(images, small[images.shape[2], images.shape[3]])
+
+
+def _float16_psnr(model: Hypernetwork, images: Tensor) -> Tensor:
+    images = images.to(model.device)
+    field = model.generate(model.encode(images).half().float(), (images.shape[2], images.shape[3]))
+    return psnr(field.render(), images)
