@@ -3,7 +3,10 @@
 import hashlib
 import logging
 import math
+import os
 import shutil
+import threading
+import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -86,9 +89,8 @@ def cut_files(root: Path, names: Sequence[str], settings: DataSettings, scratch:
     paths = {start: scratch / f"{start}.pixels" for start in range(0, len(names), step)}
     tasks = (delayed(_cut_batch)(root, names[at : at + step], settings, path) for at, path in paths.items())
     prefer = "processes" if len(names) >= PROCESSES_FROM else "threads"
-    results = Parallel(cores, prefer=prefer, return_as="generator", batch_size=1, idle_worker_timeout=10)(
-        tasks
-    )
+    workers = {"idle_worker_timeout": 10, "initializer": _end_with_parent, "initargs": (os.getpid(),)}
+    results = Parallel(cores, prefer=prefer, return_as="generator", batch_size=1, **workers)(tasks)
     files = CutFiles(settings.size)
     with tqdm(total=len(names), desc="Reading", unit=" files", disable=None, leave=False) as progress:
         for path, (cuts, skipped) in zip(paths.values(), results, strict=True):
@@ -132,6 +134,17 @@ def _check_disk(files: int, settings: DataSettings, scratch: Path) -> None:
     )
     if files * settings.size**2 > free:  # even one grey image a file
         raise HyperinrError("The prepared data cannot fit on this disk: free some space, or lower data.size.")
+
+
+def _end_with_parent(parent: int) -> None:
+    """A worker process whose parent was killed would otherwise wait for ever."""
+
+    def watch() -> None:
+        while os.getppid() == parent:
+            time.sleep(1)
+        os._exit(1)
+
+    threading.Thread(target=watch, daemon=True).start()
 
 
 def _cut_batch(

@@ -47,6 +47,7 @@ def collect_folder(settings: DataSettings, scratch: Path) -> Collection:
 
 def attach_labels(collection: Collection, labels: list[str | None], origin: str) -> None:
     """Give each entry its label, and note where the labels came from or why there are none."""
+    labels = _one_spelling(labels)
     used = Counter(label for entry, label in zip(collection.entries, labels, strict=True) if entry.split)
     classes = sorted(label for label in used if label)
     if len(classes) < 2:
@@ -62,9 +63,15 @@ def attach_labels(collection: Collection, labels: list[str | None], origin: str)
     collection.notes.append(f"The {len(classes):,} classes come from {origin}.")
     if used[None]:
         collection.notes.append(f"Files without a label, which the probe leaves out: {used[None]:,}.")
-    spellings = Counter(label.casefold() for label in classes)
-    if twins := [label for label in collection.classes if spellings[label.casefold()] > 1]:
-        collection.notes.append(f"Classes that differ only in case are kept apart: {', '.join(twins[:10])}.")
+
+
+def _one_spelling(labels: list[str | None]) -> list[str | None]:
+    """`Cat` and `cat` are one class, under its commoner spelling; `A` and `a` or `AA` and `Aa` are two."""
+    usual: dict[str, str] = {}
+    for label, _ in Counter(labels).most_common():
+        if label and len(label) > 2:
+            usual.setdefault(label.casefold(), label)
+    return [label and usual.get(label.casefold(), label) for label in labels]
 
 
 def _describe(settings: DataSettings, splits: list[str | None]) -> str:

@@ -71,8 +71,8 @@ def _readings(path: Path) -> Iterable[Rows]:
     try:
         if path.suffix.lower() in WORKBOOK_SUFFIXES:
             book = python_calamine.load_workbook(path)
-            sheets = (book.get_sheet_by_name(name).to_python(False) for name in reversed(book.sheet_names))
-            yield from map(_clean, sheets)
+            sheets = [book.get_sheet_by_name(name, load_merged_cells=False) for name in book.sheet_names]
+            yield from (_clean(sheet.to_python(skip_empty_area=False)) for sheet in reversed(sheets))
             return
         decoded = charset_normalizer.from_bytes(
             path.read_bytes(), cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1
@@ -88,9 +88,8 @@ def _readings(path: Path) -> Iterable[Rows]:
 
 def _clean(rows: Iterable[Sequence[object]]) -> Rows:
     def text(cell: object) -> str:
-        is_whole = isinstance(cell, float) and cell.is_integer()  # a workbook holds 7 as 7.0
-        plain = f"{cell:.0f}" if is_whole else str(cell).replace("\N{NO-BREAK SPACE}", " ")
-        return unicodedata.normalize("NFC", plain).strip()
+        plain = unicodedata.normalize("NFC", str(cell)).replace("\N{NO-BREAK SPACE}", " ").strip()
+        return re.sub(r"^(-?\d+)\.0$", r"\1", plain)  # workbooks and data frames hold 7 as 7.0
 
     return [[text(cell) for cell in row] for row in rows]
 

@@ -31,8 +31,10 @@ def read_layout(names: Sequence[str]) -> dict[str, Place]:
     if meanings := _split_folders({path[0] for path in paths.values() if path}):
         splits = {folder: meanings.get(path[0]) if path else None for folder, path in paths.items()}
         # An unpacked archive often repeats its name: test/test/cat.
-        inner = {folder: [part for part in path if part != path[0]] for folder, path in paths.items()}
-        paths = _unwrap({folder: path if splits[folder] else [] for folder, path in inner.items()})
+        repeats = all(path[1:2] == path[:1] for folder, path in paths.items() if splits[folder])
+        paths = _unwrap(
+            {folder: path[1 + repeats :] if splits[folder] else [] for folder, path in paths.items()}
+        )
     places = {
         folder: Place(splits[folder], unicodedata.normalize("NFC", path[0]) if path else None)
         for folder, path in paths.items()

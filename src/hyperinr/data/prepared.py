@@ -87,6 +87,13 @@ class PreparedData:
             raise HyperinrError(f"The data in {folder} are damaged ({cause}): prepare them again.") from error
         return cls(folder, manifest, images)
 
+    def in_colour(self) -> Self:
+        """Grey data with their one channel repeated, for a colour model."""
+        images = {
+            split: np.broadcast_to(array, (*array.shape[:3], 3)) for split, array in self._images.items()
+        }
+        return type(self)(self.folder, self.manifest.model_copy(update={"channels": 3}), images)
+
     def count(self, split: str) -> int:
         return self.manifest.counts[split]
 
@@ -116,4 +123,4 @@ class PreparedData:
 def _as_floats(pixels: np.ndarray) -> "Tensor":
     import torch
 
-    return torch.from_numpy(np.array(pixels, dtype=np.float32)).div_(np.iinfo(pixels.dtype).max)
+    return torch.from_numpy(np.array(pixels, np.float32, order="C")).div_(np.iinfo(pixels.dtype).max)

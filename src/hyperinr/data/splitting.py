@@ -27,8 +27,8 @@ def assign_splits(digests: Sequence[int], given: Sequence[str], settings: DataSe
 def _hold_out(home: dict[int, str], settings: DataSettings) -> dict[int, str]:
     """The lowest digests test and the highest validate.
 
-    A small folder gives up its lowest and highest even if they lie outside the shares. New images can only
-    push those two back into training, so an image that was trained on is not held out later.
+    A small folder gives up its lowest and highest even if they lie outside the shares. New images can
+    push those two back into training, but take no image out of the training share.
     """
     pool = sorted(digest for digest, split in home.items() if split == "train")
     present = set(home.values())
