@@ -11,11 +11,11 @@ class BackboneSettings(Section):
     """The coordinate network."""
 
     kind: Literal["siren", "fourier", "relu", "ffsiren"] = "siren"
-    width: int = Field(32, ge=1, le=4096)
+    width: int = Field(16, ge=1, le=4096)
     """Units in each hidden layer."""
     depth: int = Field(1, ge=1, le=32)
     """Hidden layers."""
-    frequency: float = Field(8.0, gt=0, le=10_000)
+    frequency: float = Field(5.0, gt=0, le=10_000)
     """How fine the first detail is: SIREN's first omega, or twice the deviation of the Fourier phases."""
 
 
@@ -26,7 +26,9 @@ class TrainSettings(Section):
     """Budget in wall-clock time, including the linear start and validation."""
     batch_size: int = Field(32, ge=1, le=65_536)
     """Images in a step, over all processes."""
-    learning_rate: float = Field(3e-3, gt=0)
+    learning_rate: float = Field(8e-3, gt=0)
+    crop: int | None = Field(None, ge=8)
+    """Train on random squares of this side: more, smaller steps from large images."""
     seed: int = Field(0, ge=0, lt=2**32)
 
     @model_validator(mode="after")
@@ -40,15 +42,37 @@ class Architecture(Section):
     task: Literal["reconstruction", "super_resolution"] = "reconstruction"
     layout: Literal["local", "global"] = "local"
     backbone: BackboneSettings = BackboneSettings()
-    cell: int = Field(4, ge=1, le=64)
-    """Side of a cell in input pixels (`local` only)."""
-    latent: int = Field(6, ge=1, le=65_536)
-    """Numbers kept for each cell: a `global` model has one cell."""
-    width: int = Field(64, ge=8, le=4096)
-    """Channels of the hypernetwork."""
+    latent: int = Field(24, ge=1, le=65_536)
+    """Numbers kept for each patch. A `global` model's patch is the whole image."""
+    patch: int = Field(8, ge=1, le=32)
+    """Side of a `local` model's patch, in pixels."""
+    cell: int = Field(2, ge=1, le=32)
+    """Side of a `local` model's cell, in pixels. For super-resolution it is always 1."""
+    width: int = Field(32, ge=8, le=2048, multiple_of=8)
+    """Channels of a `local` weight head, or of a `global` encoder's first block."""
+    blocks: int = Field(3, ge=0, le=64)
+    """Residual blocks in a `local` weight head."""
+    encoder_blocks: int = Field(0, ge=0, le=64)
+    """Residual blocks beside a `local` encoder's linear path. They pay off only in long runs."""
     scale: int = Field(2, ge=2, le=16)
     """The enlargement that a super-resolution model is trained for."""
+
+    @model_validator(mode="after")
+    def _cells_fill_patches(self) -> Self:
+        if self.layout == "local" and self.task == "reconstruction" and self.patch % self.cell:
+            raise ValueError(f"patch ({self.patch}) must be a multiple of cell ({self.cell})")
+        return self
 
 
 class ModelSettings(Architecture):
     train: TrainSettings
+
+    @property
+    def architecture(self) -> Architecture:
+        return Architecture(**{name: getattr(self, name) for name in Architecture.model_fields})
+
+    @model_validator(mode="after")
+    def _crops_only_where_sizes_are_free(self) -> Self:
+        if self.layout == "global" and self.train.crop is not None:
+            raise ValueError("a global model takes one size, so it cannot have a train.crop")
+        return self

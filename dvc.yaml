@@ -1,0 +1,77 @@
+# Stages depend on outputs/code/STEP.txt, a hash of the installed code that the step runs.
+stages:
+  code:
+    desc: Check params.yaml and hash each step's code
+    cmd: hyperinr step code -o outputs/code
+    always_changed: true
+    outs:
+      - outputs/code: {cache: false}
+
+  prepare:
+    desc: Pack the images into train, validation and test splits
+    cmd: hyperinr step prepare -o outputs/data
+    deps: [outputs/code/prepare.txt]
+    params: [data]
+    outs: [outputs/data]
+
+  train:
+    foreach: ${models}
+    do:
+      desc: Train one model; an interrupted run resumes from .checkpoints
+      cmd: hyperinr step train --model ${key} --data outputs/data --checkpoints .checkpoints -o outputs/models/${key}
+      deps: [outputs/code/train.txt, outputs/data]
+      params: ["models.${key}"]
+      outs: ["outputs/models/${key}"]
+
+  evaluate:
+    desc: Score one-pass reconstruction beside PCA and a thumbnail
+    cmd: hyperinr step evaluate --data outputs/data --models outputs/models -o outputs/evaluate
+    deps: [outputs/code/evaluate.txt, outputs/data, outputs/models]
+    params: [models, evaluate, lpips]
+    outs: [outputs/evaluate]
+
+  refine:
+    desc: Score refinement against steps and seconds
+    cmd: hyperinr step refine --data outputs/data --models outputs/models -o outputs/refine
+    deps: [outputs/code/refine.txt, outputs/data, outputs/models]
+    params: [models, refine]
+    outs: [outputs/refine]
+
+  probe:
+    desc: Classify from pixels, latents and generated weights
+    cmd: hyperinr step probe --data outputs/data --models outputs/models -o outputs/probe
+    deps: [outputs/code/probe.txt, outputs/data, outputs/models]
+    params: [models, probe]
+    outs: [outputs/probe]
+
+  superres:
+    desc: Score super-resolution against bicubic
+    cmd: hyperinr step superres --data outputs/data --models outputs/models -o outputs/superres
+    deps: [outputs/code/superres.txt, outputs/data, outputs/models]
+    params: [models, superres, lpips]
+    outs: [outputs/superres]
+
+  report:
+    desc: Write reports/index.html and publish the results to MLflow
+    cmd: >-
+      hyperinr step report --data outputs/data --models outputs/models --evaluate outputs/evaluate
+      --refine outputs/refine --probe outputs/probe --superres outputs/superres -o reports
+    deps:
+      [outputs/code/report.txt, outputs/data, outputs/models,
+       outputs/evaluate, outputs/refine, outputs/probe, outputs/superres]
+    params: [project, report, tracking]
+    outs: [reports]
+
+  register:
+    desc: Publish what MLflow still lacks, and register the models
+    cmd: hyperinr step register --data outputs/data --models outputs/models --report reports -o outputs/register
+    deps: [outputs/code/register.txt, outputs/data, outputs/models, reports/publication.json]
+    params: [project, tracking]
+    outs: [outputs/register]
+
+metrics:
+  - reports/metrics.json
+
+plots:
+  - reports/plots/training.csv: {x: step, y: validation_psnr, title: Validation PSNR}
+  - reports/plots/refinement.csv: {x: step, y: psnr, title: Refinement}

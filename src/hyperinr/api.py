@@ -1,0 +1,42 @@
+"""The public names, and finding a model from what users call it."""
+
+from os import PathLike
+from pathlib import Path
+
+from hyperinr.errors import HyperinrError, require_extra
+from hyperinr.fields.field import Field
+from hyperinr.fitting.refinement import refine
+from hyperinr.images.picture import Picture
+from hyperinr.models.devices import pick_device
+from hyperinr.models.folder import MODEL_FILE, load_model
+from hyperinr.models.hypernetwork import Hypernetwork
+from hyperinr.models.shipped import DEFAULT_ENCODER, SHIPPED, shipped_names
+from hyperinr.storage import s3
+
+__all__ = ["Field", "HyperinrError", "Hypernetwork", "Picture", "load", "model_folder", "refine"]
+
+
+def load(model: str | PathLike[str] = DEFAULT_ENCODER, device: str = "cpu") -> Hypernetwork:
+    """Load a model folder, a shipped model's name, an `s3://` URI or `models:/name@alias`."""
+    return load_model(model_folder(model), pick_device(device))
+
+
+def model_folder(model: str | PathLike[str]) -> Path:
+    """The local folder of anything that `load` takes, downloading it if need be."""
+    name = str(model)
+    if name.startswith("models:/"):
+        require_extra("mlflow", "mlflow")
+        from hyperinr.tracking.registry import download_model
+
+        return download_model(name)
+    if s3.is_s3(name):
+        return s3.local_copy(name)
+    path = Path(name).expanduser()
+    if name in shipped_names() and not (path / MODEL_FILE).exists():
+        return SHIPPED / name
+    if not path.exists():
+        raise HyperinrError(
+            f"There is no model {name!r}: give a model folder, an s3:// URI, models:/NAME@ALIAS "
+            f"or a shipped model ({', '.join(shipped_names())})."
+        )
+    return path.parent if path.name == MODEL_FILE else path

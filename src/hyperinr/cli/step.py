@@ -1,0 +1,44 @@
+"""Run one step of the pipeline, as DVC and Kubeflow do."""
+
+import argparse
+from pathlib import Path
+
+from hyperinr.cli.options import add_device
+from hyperinr.errors import require_extra
+from hyperinr.steps.catalogue import STEPS, run_step
+
+INPUTS = list(dict.fromkeys(role for step in STEPS.values() for role in step.inputs))
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "name", choices=["code", *STEPS], help="`code` checks the settings and hashes the code"
+    )
+    parser.add_argument("--params", type=Path, default=Path("params.yaml"), help="the settings (params.yaml)")
+    parser.add_argument("-o", "--output", type=Path, required=True, help="the folder to write")
+    parser.add_argument("--model", help="the model to train, by its name in the settings")
+    parser.add_argument("--checkpoints", help="a folder or s3:// URI where training saves and resumes")
+    for role in INPUTS:
+        parser.add_argument(f"--{role}", type=Path, metavar="FOLDER", help=f"the {role} input")
+    add_device(parser)
+
+
+def run(args: argparse.Namespace) -> None:
+    from hyperinr.settings import load_settings
+    from hyperinr.steps import code
+
+    settings = load_settings(args.params)
+    require_extra("pipeline", "jinja2", "lpips", "matplotlib", "mlflow", "skimage", "sklearn")
+    if args.name == "code":
+        code.run(settings, args.output)
+        return
+    inputs = {role: folder for role in INPUTS if (folder := getattr(args, role))}
+    run_step(
+        args.name,
+        settings,
+        args.output,
+        inputs,
+        model=args.model,
+        checkpoints=args.checkpoints,
+        device=args.device,
+    )

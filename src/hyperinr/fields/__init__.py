@@ -1,0 +1,1 @@
+"""Coordinate networks: backbones, fields, rendering and .inr files."""

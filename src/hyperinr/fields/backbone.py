@@ -1,0 +1,72 @@
+"""The coordinate network, as a function of weights that it does not own.
+
+A layer is one tensor, (..., outputs, inputs + 1), whose last column is the bias. Leading dimensions
+broadcast, so a layer that all images and cells share is stored and evaluated once.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+KINDS = ("siren", "fourier", "relu", "ffsiren")
+HIDDEN_OMEGA = 30.0
+
+
+@dataclass(frozen=True, eq=False)
+class Backbone:
+    kind: str
+    frequency: float
+    """The omega of a SIREN's first layer."""
+    fourier: Tensor | None = None
+    """(features / 2, 2): the phases of the Fourier features are `fourier @ coords`."""
+
+    def omega(self, index: int) -> float | None:
+        """The factor inside the sine of hidden layer `index`, or None for a ReLU."""
+        if self.kind in ("fourier", "relu"):
+            return None
+        return self.frequency if self.kind == "siren" and index == 0 else HIDDEN_OMEGA
+
+    def __call__(self, layers: Sequence[Tensor], coords: Tensor, gain: Tensor | None = None) -> Tensor:
+        """Map coords (..., 2, points) to (..., channels, points), times `gain` (..., 1, points)."""
+        with torch.autocast(coords.device.type, enabled=False):  # bfloat16 cannot tell pixels apart
+            units = coords
+            if self.fourier is not None:
+                phases = self.fourier @ coords
+                units = torch.cat([phases.sin(), phases.cos()], dim=-2)
+            for index, layer in enumerate(layers[:-1]):
+                omega = self.omega(index)
+                units = _with_one(units)
+                units = _apply(layer, units).relu() if omega is None else _apply(omega * layer, units).sin()
+            units = _with_one(units)
+            # The last layer is linear, so the gain goes on the units, which cells often share.
+            return _apply(layers[-1], units if gain is None else units * gain)
+
+    def initial_layers(self, width: int, depth: int, channels: int) -> list[Tensor]:
+        """Random weights: Sitzmann's initialisation for sines, He's for ReLUs."""
+        features = 2 if self.fourier is None else 2 * len(self.fourier)
+        layers = []
+        for index, (inputs, outputs) in enumerate(pairwise([features, *[width] * depth, channels])):
+            omega = self.omega(index)
+            first_sine = self.kind == "siren" and index == 0
+            bound = 1 / inputs if first_sine else math.sqrt(6 / inputs) / (omega or 1)
+            layers.append(torch.empty(outputs, inputs + 1).uniform_(-bound, bound))
+        return layers
+
+
+def fourier_matrix(kind: str, width: int, frequency: float) -> Tensor | None:
+    """Gaussian frequencies for the backbones that begin with Fourier features."""
+    return torch.randn(width, 2) * frequency / 2 if kind in ("fourier", "ffsiren") else None
+
+
+def _with_one(units: Tensor) -> Tensor:
+    return functional.pad(units, (0, 0, 0, 1), value=1.0)
+
+
+def _apply(layer: Tensor, units: Tensor) -> Tensor:
+    # Unlike matmul, einsum makes one matrix product of what broadcasts instead of copying it.
+    return torch.einsum("...oi,...ip->...op", layer, units)

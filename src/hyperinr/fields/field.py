@@ -1,0 +1,184 @@
+"""A batch of images as continuous functions of position."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from hyperinr.errors import UsageError
+from hyperinr.fields import files
+from hyperinr.fields.backbone import Backbone
+from hyperinr.fields.blending import plan_axis
+from hyperinr.fields.interpolation import bicubic_at, bicubic_window
+from hyperinr.fields.sampling import blend_grid, blend_points, pixel_centres
+from hyperinr.fields.tiling import TILE, assemble, shifted
+from hyperinr.fields.weights import GeneratedWeights, HeldWeights, is_shared
+from hyperinr.images.limits import check_size
+from hyperinr.images.picture import Appearance, Picture
+from hyperinr.images.resizing import resize
+
+Size = tuple[int, int]
+Crop = tuple[int, int, int, int]
+POINTS_AT_ONCE = 65_536
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Field:
+    """A grid of cells for each image; every cell has its own weights for one backbone."""
+
+    backbone: Backbone
+    weights: HeldWeights | GeneratedWeights
+    size: Size
+    """Native height and width in pixels."""
+    cell: int | None = None
+    """Side of a cell in native pixels, or None when one cell covers the image."""
+    base: Tensor | None = None
+    """(batch, channels, *size). With it, the image is `bicubic(base) + bound * tanh(network)`."""
+    bound: float = 1.0
+    appearance: Appearance | None = None
+    """What the image file had beside its colours."""
+
+    def __len__(self) -> int:
+        return self.weights.grid[0]
+
+    def __getitem__(self, index: int) -> "Field":
+        start = range(len(self))[index]
+        one = slice(start, start + 1)
+        return replace(
+            self, weights=self.weights.select(one), base=None if self.base is None else self.base[one]
+        )
+
+    def __repr__(self) -> str:
+        return f"Field({self.backbone.kind}, images={len(self)}, size={self.size}, channels={self.channels})"
+
+    @property
+    def channels(self) -> int:
+        return self.weights.layers[-1].shape[-2]
+
+    @property
+    def device(self) -> torch.device:
+        return self.weights.layers[-1].device
+
+    @property
+    def weight_count(self) -> int:
+        """How many weights differ from image to image, for one image."""
+        _, rows, columns = self.weights.grid
+        return rows * columns * self.weights.per_cell
+
+    def layers(self) -> list[Tensor]:
+        """All weights of all cells at once; see `fields.weights` for their shapes."""
+        _, rows, columns = self.weights.grid
+        return self.weights.window(slice(0, rows), slice(0, columns))
+
+    def own_weights(self) -> list[Tensor]:
+        """(batch, rows, columns, numbers) for each layer that differs from image to image."""
+        return [layer.flatten(3) for layer in self.layers() if not is_shared(layer)]
+
+    def render(self, size: Size | None = None, crop: Crop | None = None, *, tile: int = TILE) -> Tensor:
+        """(batch, channels, height, width) at `size`, not clamped. `crop` is x, y, width, height in it."""
+        size = self.size if size is None else (size[0], size[1])
+        rows, columns = _window(size, crop)
+        sampled = max(size[0], self.size[0]), max(size[1], self.size[1])
+        if sampled != size:  # point samples further apart than the native pixels would alias
+            return resize(self.render(sampled, tile=tile), size)[:, :, shifted(rows), shifted(columns)]
+        return assemble(partial(self._render_tile, size), rows, columns, tile)
+
+    def picture(self, size: Size | None = None, crop: Crop | None = None) -> Picture:
+        """The field's one image, with the depth, alpha and colour profile of the file that it came from."""
+        if len(self) != 1:
+            raise UsageError(f"This field holds {len(self)} images; pick one, as in field[0].picture().")
+        appearance = self.appearance or Appearance(self.channels, 8, None, None)
+        with torch.no_grad():
+            return appearance.picture(self.render(size, crop)[0].cpu(), size or self.size, crop)
+
+    def __call__(self, coords: Tensor) -> Tensor:
+        """Colours (batch, points, channels) at coords (points, 2): x, y in [-1, 1]. Differentiable."""
+        coords = torch.as_tensor(coords, device=self.device)
+        if coords.dim() != 2 or coords.shape[1] != 2 or not len(coords) or not coords.isfinite().all():
+            raise UsageError(f"Coordinates must be finite and (points, 2); got shape {tuple(coords.shape)}.")
+        coords = coords.double().clamp(-1, 1)
+        pixels = (coords + 1) / 2 * coords.new_tensor(self.size[::-1])
+        if self.cell is None:
+            layers = self.layers()
+            parts = [self.backbone(layers, part.float().T)[:, 0, 0] for part in coords.split(POINTS_AT_ONCE)]
+            values = torch.cat(parts, dim=-1)
+        else:
+            values = self._cells_at(pixels / self.cell, max(TILE // self.cell, 1))
+        if self.base is not None:
+            values = bicubic_at(self.base, *pixels.T) + self.bound * values.tanh()
+        return values.mT
+
+    def save(self, path: str | PathLike[str]) -> None:
+        files.write_field(Path(path), vars(self))
+
+    @classmethod
+    def load(cls, path: str | PathLike[str], device: str | torch.device = "cpu") -> "Field":
+        return cls(**files.read_field(Path(path), torch.device(device)))
+
+    def describe(self) -> dict[str, Any]:
+        """What the field is, and how many numbers it takes."""
+        _, rows, columns = self.weights.grid
+        return {
+            "images": len(self),
+            "width": self.size[1],
+            "height": self.size[0],
+            "channels": self.channels,
+            "backbone": self.backbone.kind,
+            "layout": "global" if self.cell is None else "local",
+            "cells": rows * columns,
+            "residual": self.base is not None,
+            "weights_per_image": self.weight_count,
+            **files.count_numbers(vars(self)),
+        }
+
+    def cells_under(self, size: Size, rows: range, columns: range) -> tuple[slice, slice]:
+        """The rows and columns of cells that reach these pixels of a render at `size`."""
+        if self.cell is None:
+            return slice(0, 1), slice(0, 1)
+        down = plan_axis(rows, size[0], self.size[0], self.cell, self.device)
+        return down.cells, plan_axis(columns, size[1], self.size[1], self.cell, self.device).cells
+
+    def paint(self, layers: list[Tensor], size: Size, rows: range, columns: range) -> Tensor:
+        """These pixels of a render at `size`, given the layers of the `cells_under` them."""
+        if self.cell is None:
+            coords = pixel_centres(size, rows, columns, self.device).T
+            values = self.backbone(layers, coords)[:, 0, 0].unflatten(-1, (len(rows), -1))
+        else:
+            down = plan_axis(rows, size[0], self.size[0], self.cell, self.device)
+            across = plan_axis(columns, size[1], self.size[1], self.cell, self.device)
+            values = blend_grid(self.backbone, layers, down, across)
+        if self.base is None:
+            return values
+        return bicubic_window(self.base, size, rows, columns) + self.bound * values.tanh()
+
+    def _render_tile(self, size: Size, rows: range, columns: range) -> Tensor:
+        return self.paint(self.weights.window(*self.cells_under(size, rows, columns)), size, rows, columns)
+
+    def _cells_at(self, positions: Tensor, side: int) -> Tensor:
+        """Blend at positions in cells, visiting only the tiles of `side` cells that hold a point."""
+        _, rows, columns = self.weights.grid
+        corners = (positions.detach() // side).long() * side
+        keys, order = (corners[:, 1] * (columns + 1) + corners[:, 0]).sort()
+        parts = []
+        for points in order.split(keys.unique_consecutive(return_counts=True)[1].tolist()):
+            left, top = (corners[points[0]] - 1).clamp(min=0).tolist()
+            layers = self.weights.window(
+                slice(top, min(top + side + 2, rows)), slice(left, min(left + side + 2, columns))
+            )
+            inside = positions[points] - positions.new_tensor([left, top])
+            parts += [blend_points(self.backbone, layers, part) for part in inside.split(POINTS_AT_ONCE)]
+        return torch.cat(parts, dim=-1)[..., order.argsort()]
+
+
+def _window(size: Size, crop: Crop | None) -> tuple[range, range]:
+    x, y, width, height = crop or (0, 0, size[1], size[0])
+    if min(size) < 1:
+        raise UsageError(f"A render needs at least one pixel each way, not {size[1]}x{size[0]}.")
+    if min(x, y) < 0 or min(width, height) < 1 or x + width > size[1] or y + height > size[0]:
+        raise UsageError(f"The crop {x},{y},{width},{height} is not inside the {size[1]}x{size[0]} render.")
+    check_size(height, width)
+    return range(y, y + height), range(x, x + width)

@@ -1,0 +1,118 @@
+""".inr files: a field with all that it needs to render. docs/formats.md describes them."""
+
+from collections.abc import Mapping
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from hyperinr.errors import HyperinrError
+from hyperinr.fields.backbone import KINDS, Backbone
+from hyperinr.fields.generator import CellGenerator, GeneratorShape
+from hyperinr.fields.tiling import cover
+from hyperinr.fields.weights import GeneratedWeights, HeldWeights, is_shared
+from hyperinr.images.limits import check_size
+from hyperinr.images.picture import Appearance
+from hyperinr.storage.tensors import TensorFormat
+
+FORMAT = TensorFormat("field", version=1)
+
+
+def write_field(path: Path, parts: Mapping[str, Any]) -> None:
+    """Save a field's attributes."""
+    tensors, header = _pack(parts)
+    if not all(tensor.isfinite().all() for tensor in tensors.values()):
+        raise HyperinrError(f"The field holds numbers that are not finite, so {path} was not written.")
+    FORMAT.write(path, tensors, header)
+
+
+def count_numbers(parts: Mapping[str, Any]) -> dict[str, int]:
+    """How many numbers a saved field keeps: for its images alone, and in all."""
+    tensors = _pack(parts)[0]
+    own = [tensors[name] for name in tensors.keys() & {"latent", "base", "alpha"}]
+    own += [tensor for name, tensor in tensors.items() if name.startswith("layer.") and not is_shared(tensor)]
+    return {
+        "image_numbers": sum(tensor.numel() for tensor in own),
+        "stored_numbers": sum(tensor.numel() for name, tensor in tensors.items() if name != "profile"),
+    }
+
+
+def _pack(parts: Mapping[str, Any]) -> tuple[dict[str, Tensor], dict[str, Any]]:
+    backbone, weights, appearance = parts["backbone"], parts["weights"], parts["appearance"]
+    header = {name: parts[name] for name in ("size", "cell", "bound")}
+    header["backbone"] = {"kind": backbone.kind, "frequency": backbone.frequency}
+    tensors = {"fourier": backbone.fourier, "base": parts["base"]}
+
+    layers = weights.layers
+    if isinstance(weights, GeneratedWeights):
+        generator = {f"generator.{name}": value for name, value in weights.generator.state_dict().items()}
+        batch, rows, columns = weights.grid
+        if batch * rows * columns * weights.per_cell <= sum(value.numel() for value in generator.values()):
+            layers = weights.window(slice(0, rows), slice(0, columns))  # smaller than what makes them
+        else:
+            header["generator"] = asdict(weights.generator.shape)
+            tensors |= {"latent": weights.latent.half(), **generator}
+    tensors |= {f"layer.{index}": layer for index, layer in enumerate(layers)}
+
+    if appearance is not None:
+        header["appearance"] = {"channels": appearance.channels, "depth": appearance.depth}
+        if appearance.alpha is not None:
+            tensors["alpha"] = torch.from_numpy(appearance.alpha.copy())
+        if appearance.profile:
+            tensors["profile"] = torch.frombuffer(bytearray(appearance.profile), dtype=torch.uint8)
+    return {name: tensor for name, tensor in tensors.items() if tensor is not None}, header
+
+
+def read_field(path: Path, device: torch.device) -> dict[str, Any]:
+    """Load a field's attributes."""
+    with FORMAT.read(path) as (tensors, header):
+        size, cell = (int(header["size"][0]), int(header["size"][1])), header["cell"]
+        check_size(*size)
+        appearance = _read_appearance(tensors, header, size)
+        tensors = {name: tensor.to(device, torch.float32) for name, tensor in tensors.items()}
+        weights = _read_weights(tensors, header, size)
+        grid = (1, 1) if cell is None else cover(size, cell)
+        if header["backbone"]["kind"] not in KINDS or weights.grid[1:] != grid:
+            raise ValueError("its header does not match its weights")
+        return {
+            "backbone": Backbone(**header["backbone"], fourier=tensors.get("fourier")),
+            "weights": weights,
+            "size": size,
+            "cell": cell,
+            "base": tensors.get("base"),
+            "bound": float(header["bound"]),
+            "appearance": appearance,
+        }
+
+
+def _read_weights(
+    tensors: dict[str, Tensor], header: dict[str, Any], size: tuple[int, int]
+) -> HeldWeights | GeneratedWeights:
+    layers = [
+        tensors[f"layer.{index}"] for index in range(sum(name.startswith("layer.") for name in tensors))
+    ]
+    if "generator" not in header:
+        return HeldWeights(layers)
+    with torch.device("meta"):
+        generator = CellGenerator(GeneratorShape(**header["generator"]))
+    generator.load_state_dict(
+        {name: tensors[f"generator.{name}"] for name in generator.state_dict()}, assign=True
+    )
+    generator.requires_grad_(False).to(memory_format=torch.channels_last)
+    shape = generator.shape
+    if tensors["latent"].shape[1:] != (shape.latent or shape.channels, *cover(size, shape.patch)):
+        raise ValueError("its latent does not match its size")
+    return GeneratedWeights(layers, generator, tensors["latent"], size)
+
+
+def _read_appearance(
+    tensors: dict[str, Tensor], header: dict[str, Any], size: tuple[int, int]
+) -> Appearance | None:
+    if "appearance" not in header:
+        return None
+    alpha: np.ndarray | None = tensors.pop("alpha").numpy().reshape(size) if "alpha" in tensors else None
+    profile = tensors.pop("profile").numpy().tobytes() if "profile" in tensors else None
+    return Appearance(**header["appearance"], alpha=alpha, profile=profile)

@@ -1,0 +1,62 @@
+"""Cutting large images into tiles, so that working memory does not grow with them."""
+
+from collections.abc import Callable, Iterable, Iterator
+from itertools import product
+
+from torch import Tensor
+
+TILE = 512
+"""Side of a tile in pixels."""
+
+Tile = tuple[range, range]
+
+
+def tiles(rows: range, columns: range, side: int) -> Iterator[Tile]:
+    def runs(whole: range) -> list[range]:
+        return [whole[start : start + side] for start in range(0, len(whole), side)]
+
+    return product(runs(rows), runs(columns))
+
+
+def assemble(compute: Callable[[range, range], Tensor], rows: range, columns: range, side: int) -> Tensor:
+    """Fill (batch, channels, rows, columns) with `compute` of each tile."""
+    if max(len(rows), len(columns)) <= side:
+        return compute(rows, columns)
+    result = None
+    for tile in tiles(rows, columns, side):
+        part = compute(*tile)
+        if result is None:
+            result = part.new_empty(*part.shape[:2], len(rows), len(columns))
+        result[:, :, shifted(tile[0], rows.start), shifted(tile[1], columns.start)] = part
+    assert result is not None
+    return result
+
+
+def shifted(run: range | slice, origin: int = 0) -> slice:
+    return slice(run.start - origin, run.stop - origin)
+
+
+def convolve_window(
+    network: Callable[[Tensor], Tensor],
+    grid: Tensor,
+    window: Iterable[range | slice],
+    halo: int,
+    *,
+    inputs: int = 1,
+    outputs: int = 1,
+) -> Tensor:
+    """A window of `network(grid)`, from only the part of the grid within `halo` outputs of it.
+
+    Along an axis, the network makes `outputs` positions of every `inputs` in the grid.
+    """
+    read, keep = [], []
+    for run in window:
+        first, last = max(run.start - halo, 0) // outputs, -(-(run.stop + halo) // outputs)
+        read.append(slice(first * inputs, last * inputs))
+        keep.append(shifted(run, first * outputs))
+    return network(grid[:, :, read[0], read[1]])[:, :, keep[0], keep[1]]
+
+
+def cover(size: tuple[int, int], side: int) -> tuple[int, int]:
+    """How many rows and columns of squares it takes to cover `size`."""
+    return -(-size[0] // side), -(-size[1] // side)

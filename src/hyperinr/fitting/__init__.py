@@ -1,0 +1,1 @@
+"""Improving the weights of one image."""

@@ -1,0 +1,1 @@
+"""Hypernetworks and their folders."""

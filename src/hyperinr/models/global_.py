@@ -1,0 +1,88 @@
+"""The `global` layout: a ResNet to one latent vector, and a two-layer head for each layer of the backbone."""
+
+from itertools import pairwise
+
+from torch import Tensor, nn
+from torch.nn import functional
+
+from hyperinr.fields.weights import HeldWeights
+from hyperinr.settings.model import Architecture
+
+FEATURE_GRID = 4
+HEAD_WIDTH_FACTOR = 8
+GROUPS = 4
+
+
+class ResNetBlock(nn.Module):
+    def __init__(self, inputs: int, outputs: int, stride: int) -> None:
+        super().__init__()
+        self.main = nn.Sequential(
+            nn.Conv2d(inputs, outputs, 3, stride, padding=1, bias=False),
+            nn.GroupNorm(GROUPS, outputs),
+            nn.SiLU(),
+            nn.Conv2d(outputs, outputs, 3, padding=1, bias=False),
+            nn.GroupNorm(GROUPS, outputs),
+        )
+        self.shortcut = nn.Conv2d(inputs, outputs, stride, stride, bias=False)
+        self.stride = stride
+
+    def forward(self, features: Tensor) -> Tensor:
+        overhang = (0, -features.shape[3] % self.stride, 0, -features.shape[2] % self.stride)
+        return functional.silu(self.main(features) + self.shortcut(functional.pad(features, overhang)))
+
+
+class ResNetEncoder(nn.Module):
+    """Four blocks halve the image until a 4x4 grid of features is left, which is projected to the latent."""
+
+    def __init__(self, channels: int, width: int, latent: int, size: tuple[int, int]) -> None:
+        super().__init__()
+        widths = [channels, width, 2 * width, 4 * width, 4 * width]
+        self.blocks = nn.Sequential(
+            *(
+                ResNetBlock(inputs, outputs, stride=2 if min(size) >> index >= 2 * FEATURE_GRID else 1)
+                for index, (inputs, outputs) in enumerate(pairwise(widths))
+            )
+        )
+        self.projection = nn.Linear(widths[-1] * FEATURE_GRID**2, latent)
+
+    def forward(self, images: Tensor) -> Tensor:
+        grid = functional.adaptive_avg_pool2d(self.blocks(4 * images - 2), FEATURE_GRID)
+        return self.projection(grid.flatten(1)).float()
+
+
+class WeightHead(nn.Module):
+    """`alpha * delta(z)` for one layer's weights and biases."""
+
+    def __init__(self, latent: int, width: int, layer: Tensor) -> None:
+        super().__init__()
+        self.delta = nn.Sequential(nn.Linear(latent, width), nn.SiLU(), nn.Linear(width, layer.numel()))
+        self.log_alpha = nn.Parameter((0.1 * layer.std()).log())
+
+    def forward(self, latent: Tensor) -> Tensor:
+        return self.log_alpha.exp() * self.delta(latent).float()
+
+
+class GlobalLayout(nn.Module):
+    cell = None
+
+    def __init__(
+        self, architecture: Architecture, channels: int, layers: list[Tensor], size: tuple[int, int]
+    ) -> None:
+        super().__init__()
+        self.size, self.latent = size, architecture.latent
+        self.encoder = ResNetEncoder(channels, architecture.width, self.latent, size)
+        self.heads = nn.ModuleList(
+            WeightHead(self.latent, HEAD_WIDTH_FACTOR * architecture.width, layer) for layer in layers
+        )
+
+    def latent_shape(self, size: tuple[int, int]) -> tuple[int, ...]:
+        return (self.latent,)
+
+    def covered_size(self, latent: Tensor) -> tuple[int, int]:
+        return self.size
+
+    def weights(self, base: list[Tensor], latent: Tensor, size: tuple[int, int]) -> HeldWeights:
+        deltas = (head(latent) for head in self.heads)
+        return HeldWeights(
+            [layer + delta.view(-1, 1, 1, *layer.shape) for layer, delta in zip(base, deltas, strict=True)]
+        )

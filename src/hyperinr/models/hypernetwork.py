@@ -1,0 +1,131 @@
+"""An image in, the weights of its field out."""
+
+import math
+from dataclasses import replace
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from hyperinr.errors import UsageError
+from hyperinr.fields.backbone import HIDDEN_OMEGA, Backbone, fourier_matrix
+from hyperinr.fields.field import Field, Size
+from hyperinr.images.batches import as_batch
+from hyperinr.models.global_ import GlobalLayout
+from hyperinr.models.local import LocalLayout
+from hyperinr.settings.model import Architecture
+
+RESIDUAL_BOUND = 1.0  # bicubic's error never exceeds the range of the pixels
+
+
+class Hypernetwork(nn.Module):
+    """Each cell's layer is `base + alpha * delta(latent)`; a layer with no delta is shared."""
+
+    fourier: Tensor | None
+
+    def __init__(self, architecture: Architecture, channels: int, image_size: Size) -> None:
+        """`image_size` is that of the images it is trained to give back."""
+        super().__init__()
+        self.architecture, self.channels, self.image_size = architecture, channels, image_size
+        self.is_residual = architecture.task == "super_resolution"
+        backbone = architecture.backbone
+        self.register_buffer("fourier", fourier_matrix(backbone.kind, backbone.width, backbone.frequency))
+        layers = self.backbone.initial_layers(backbone.width, backbone.depth, channels)
+
+        self.layout: LocalLayout | GlobalLayout
+        self.input_size: Size | None = None
+        if architecture.layout == "local":
+            self.layout = LocalLayout(architecture, channels, layers)
+        else:
+            scale = architecture.scale if self.is_residual else 1
+            self.input_size = image_size[0] // scale, image_size[1] // scale
+            self.layout = GlobalLayout(architecture, channels, layers, self.input_size)
+
+        # An untrained field is mid-grey, or adds nothing to its base.
+        layers[-1] *= 0.1 if self.input_size and not self.is_residual else 0
+        layers[-1][:, -1] = 0 if self.is_residual else 0.5
+        self.base = nn.ParameterList(layers)
+        self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+
+    @property
+    def backbone(self) -> Backbone:
+        return Backbone(self.architecture.backbone.kind, self.architecture.backbone.frequency, self.fourier)
+
+    @property
+    def device(self) -> torch.device:
+        return self.base[0].device
+
+    @property
+    def parameter_count(self) -> int:
+        return sum(parameter.numel() for parameter in self.parameters())
+
+    def latent_size(self, size: Size) -> int:
+        """Numbers kept of an input of this size."""
+        return math.prod(self.layout.latent_shape(size))
+
+    def encode(self, images: Any) -> Tensor:
+        """The latent of (batch, channels, height, width) floats in [0, 1], a path, a PIL image or an array."""
+        return self._encode(as_batch(images, self.channels)[0].to(self.device))
+
+    def generate(self, latent: Tensor, size: Size | None = None) -> Field:
+        """The field, from the latent alone. Give the image's `size` where its last patches overhang it."""
+        latent = latent.to(self.device, torch.float32)
+        if latent.dim() != 1 + len(self.layout.latent_shape((1, 1))):
+            raise UsageError(f"Shape {tuple(latent.shape)} is not that of a batch of this model's latents.")
+        size = self.layout.covered_size(latent) if size is None else (size[0], size[1])
+        self._check_size(size)
+        if latent.shape[1:] != (expected := self.layout.latent_shape(size)):
+            raise UsageError(
+                f"A {size[1]}x{size[0]} image has a latent of {expected}, not {tuple(latent.shape[1:])}."
+            )
+        return Field(
+            self.backbone, self.layout.weights(list(self.base), latent, size), size, self.layout.cell
+        )
+
+    def forward(self, images: Any) -> Field:
+        """Encode and generate. A super-resolution model's field also holds the images as its base."""
+        batch, appearance = as_batch(images, self.channels)
+        return replace(self.field_of(batch.to(self.device)), appearance=appearance)
+
+    def field_of(self, images: Tensor) -> Field:
+        """`forward` for a batch that is known to be valid: checking its values would make a GPU wait."""
+        field = self.generate(self._encode(images), (images.shape[2], images.shape[3]))
+        return replace(field, base=images, bound=RESIDUAL_BOUND) if self.is_residual else field
+
+    def parameters_and_rates(self) -> list[tuple[nn.Parameter, float]]:
+        """Each parameter with its factor on the learning rate."""
+        rates = {}
+        for index, layer in enumerate(self.base):
+            if self.backbone.omega(index) == HIDDEN_OMEGA:  # the sine multiplies each step by its omega
+                rates[id(layer)] = 1 / HIDDEN_OMEGA
+        for name, parameter in self.named_parameters():
+            if name.endswith(("analysis.weight", "synthesis.weight", "projection.weight")):
+                rates[id(parameter)] = 0.2  # these start near their optimum, and carry the whole signal
+        return [(parameter, rates.get(id(parameter), 1.0)) for parameter in self.parameters()]
+
+    def describe(self) -> dict[str, Any]:
+        architecture, size = self.architecture, self.input_size
+        description: dict[str, Any] = {
+            "task": architecture.task,
+            "layout": architecture.layout,
+            "backbone": architecture.backbone.kind,
+            "channels": self.channels,
+            "parameters": self.parameter_count,
+            "input_size": f"{size[1]}x{size[0]}" if size else "any",
+        }
+        if self.is_residual:
+            return description | {"trained_scale": architecture.scale}
+        patch = "" if size else f" for each {architecture.patch}x{architecture.patch} pixels"
+        return description | {"latent": f"{architecture.latent} numbers{patch}"}
+
+    def _encode(self, images: Tensor) -> Tensor:
+        self._check_size((images.shape[2], images.shape[3]))
+        return self.layout.encoder(images)
+
+    def _check_size(self, size: Size) -> None:
+        if self.input_size not in (None, size):
+            height, width = self.input_size or size
+            raise UsageError(
+                f"This global model takes only {width}x{height} images, not {size[1]}x{size[0]}: "
+                "resize the image, or use a local model."
+            )

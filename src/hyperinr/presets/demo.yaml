@@ -1,0 +1,36 @@
+# The default run: patches of the photos in scikit-image and scikit-learn, in a few minutes on two cores.
+project: hyperinr
+
+data: {source: demo, size: 32}
+
+models:
+  local-siren:
+    train: {steps: 800, batch_size: 16}
+  local-fourier:
+    backbone: {kind: fourier, frequency: 3}
+    train: {steps: 300, batch_size: 16}
+  local-relu:
+    backbone: {kind: relu, depth: 2}
+    train: {steps: 300, batch_size: 16}
+  local-ffsiren:
+    backbone: {kind: ffsiren, frequency: 3}
+    train: {steps: 300, batch_size: 16}
+  global-siren:
+    layout: global
+    backbone: {kind: siren, width: 32, depth: 2, frequency: 15}
+    latent: 384
+    width: 16
+    train: {steps: 300, batch_size: 16, learning_rate: 0.002}
+  super-resolution:
+    task: super_resolution
+    scale: 2
+    train: {steps: 800, batch_size: 16}
+
+lpips: {backbone: vgg, weights: null}
+evaluate: {images: null, lpips_images: 64}
+refine: {steps: 50, images: 8}
+probe: {train_images: 50000, max_features: 1024}
+superres: {scales: null, images: null}
+report: {title: null}
+tracking: {uri: null}
+cluster: {image: "hyperinr:latest", train: {gpus: 1}}

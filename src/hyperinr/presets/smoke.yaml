@@ -1,0 +1,30 @@
+# A few steps of each kind of model on a few patches, to check that everything runs.
+project: hyperinr
+
+data: {source: demo, size: 32, limit: 48}
+
+models:
+  local-siren:
+    width: 16
+    blocks: 1
+    train: {steps: 16, batch_size: 8}
+  global-relu:
+    layout: global
+    backbone: {kind: relu, width: 16, depth: 2}
+    latent: 32
+    width: 8
+    train: {steps: 8, batch_size: 8}
+  super-resolution:
+    task: super_resolution
+    width: 16
+    blocks: 1
+    train: {steps: 8, batch_size: 8}
+
+lpips: {backbone: none}
+evaluate: {images: 16}
+refine: {steps: 4, images: 2}
+probe: {train_images: 48, max_features: 256}
+superres: {images: 8}
+report: {title: null}
+tracking: {uri: null}
+cluster: {train: {gpus: 0}}

@@ -1,0 +1,87 @@
+"""Saving and resuming a training run, in a folder or on S3."""
+
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from torch import Tensor, nn
+
+from hyperinr.models.folder import MODEL_FILE, save_model
+from hyperinr.models.hypernetwork import Hypernetwork
+from hyperinr.storage import s3
+from hyperinr.storage.tensors import TensorFormat
+from hyperinr.training.record import TrainingRecord
+
+FORMAT = TensorFormat("checkpoint", version=1)
+GROUPS = ("best", "latest", "optimizer")
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    """A finished run keeps only its record and its best weights."""
+
+    record: TrainingRecord
+    best: dict[str, Tensor]
+    latest: dict[str, Tensor]
+    optimizer: dict[str, Tensor]
+    losses: Tensor
+    """The sum of the losses since the last validation."""
+
+
+def checkpoint_location(checkpoints: str, fingerprint: str) -> str:
+    """The fingerprint is the name, so other data, settings or code never find this checkpoint."""
+    return f"{checkpoints.rstrip('/')}/{fingerprint}.safetensors"
+
+
+def write_checkpoint(location: str, checkpoint: Checkpoint) -> None:
+    tensors = {
+        f"{group}/{name}": value for group in GROUPS for name, value in vars(checkpoint)[group].items()
+    }
+    header = {"record": checkpoint.record.model_dump(mode="json")}
+    with _written_to(location) as path:
+        FORMAT.write(path, {"losses": checkpoint.losses, **tensors}, header)
+
+
+def read_checkpoint(location: str) -> Checkpoint | None:
+    if not s3.is_s3(location):
+        return _read(Path(location)) if Path(location).exists() else None
+    if not s3.exists(location):
+        return None
+    with tempfile.TemporaryDirectory() as folder:
+        s3.download_file(location, Path(folder, "checkpoint"))
+        return _read(Path(folder, "checkpoint"))
+
+
+def rescue_model(location: str, model: Hypernetwork) -> str:
+    """Save a model folder beside a checkpoint, and say where."""
+    folder = location.removesuffix(".safetensors") + "-best"
+    with _written_to(f"{folder}/{MODEL_FILE}") as path:
+        save_model(model, path.parent)
+    return folder
+
+
+def snapshot(module: nn.Module) -> dict[str, Tensor]:
+    return {name: tensor.detach().clone() for name, tensor in module.state_dict().items()}
+
+
+def _read(path: Path) -> Checkpoint:
+    with FORMAT.read(path) as (tensors, header):
+        best, latest, optimizer = (
+            {name.partition("/")[2]: value for name, value in tensors.items() if name.startswith(f"{group}/")}
+            for group in GROUPS
+        )
+        record = TrainingRecord.model_validate(header["record"])
+        return Checkpoint(record, best, latest, optimizer, tensors["losses"])
+
+
+@contextmanager
+def _written_to(location: str) -> Iterator[Path]:
+    if not s3.is_s3(location):
+        yield Path(location)
+        return
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, location.rpartition("/")[2])
+        yield path
+        s3.upload_file(path, location)

@@ -1,0 +1,228 @@
+"""The trainer: one loop for every layout, task, device and number of processes."""
+
+import logging
+import time
+from collections.abc import Callable
+from typing import NoReturn
+
+import torch
+from accelerate import Accelerator
+from accelerate.utils import broadcast
+from tqdm import tqdm
+
+from hyperinr.data.prepared import PreparedData
+from hyperinr.errors import HyperinrError
+from hyperinr.models.hypernetwork import Hypernetwork
+from hyperinr.settings.model import ModelSettings
+from hyperinr.training.batches import Batches
+from hyperinr.training.budget import Budget
+from hyperinr.training.checkpoints import (
+    Checkpoint,
+    checkpoint_location,
+    read_checkpoint,
+    rescue_model,
+    snapshot,
+    write_checkpoint,
+)
+from hyperinr.training.hardware import start_accelerator
+from hyperinr.training.objective import Objective
+from hyperinr.training.record import Point, TrainingRecord
+from hyperinr.training.soap import Soap
+from hyperinr.training.start import build_model, fingerprint, start_linear
+from hyperinr.training.validation import score
+
+logger = logging.getLogger(__name__)
+OnProgress = Callable[[TrainingRecord], None]
+
+BURST_STEPS = 8  # between looks at the loss and the clock, each of which makes a GPU wait
+CHECKPOINT_SECONDS = 60
+GRADIENT_NORM = 10.0
+VALIDATION_PIXELS = 2**19
+
+
+def train(
+    name: str,
+    settings: ModelSettings,
+    data: PreparedData,
+    *,
+    code_hash: str,
+    checkpoints: str | None,
+    device: str = "auto",
+    initial: Hypernetwork | None = None,
+    on_progress: OnProgress | None = None,
+) -> tuple[Hypernetwork, TrainingRecord]:
+    """Train a model, or go on from its checkpoint, and return its best weights on validation.
+
+    `initial` is a model to fine-tune, and is left as it is. `on_progress` gets the record so far at the
+    start and after each validation, in the first process only.
+    """
+    accelerator = start_accelerator(device, settings.train.batch_size)
+    model = build_model(settings, data, initial).to(accelerator.device)
+    record = TrainingRecord(
+        name=name,
+        fingerprint=fingerprint(name, settings, data, code_hash, initial),
+        data_hash=data.manifest.content_hash,
+        code_hash=code_hash,
+        settings=settings,
+        parameters=model.parameter_count,
+        device=torch.cuda.get_device_name(model.device) if model.device.type == "cuda" else "cpu",
+        threads=torch.get_num_threads(),
+        processes=accelerator.num_processes,
+    )
+    location = checkpoint_location(checkpoints, record.fingerprint) if checkpoints else None
+    run = _Run(accelerator, model, data, record, location, on_progress)
+    run.begin(is_new=initial is None)
+    if not run.record.finished:
+        run.spend_budget()
+    model.load_state_dict(run.best)
+    return model.requires_grad_(False).eval(), run.record
+
+
+class _Run:
+    def __init__(
+        self,
+        accelerator: Accelerator,
+        model: Hypernetwork,
+        data: PreparedData,
+        record: TrainingRecord,
+        location: str | None,
+        on_progress: OnProgress | None,
+    ) -> None:
+        self.accelerator, self.model, self.data, self.record = accelerator, model, data, record
+        self.location, self.on_progress = location, on_progress
+        self.budget = Budget(record.settings.train)
+        self.optimizer = Soap(model.parameters_and_rates())
+        self.best = snapshot(model)
+        self.losses = torch.zeros((), device=model.device)  # summed since the last validation
+        self.began = self.saved = time.monotonic()
+        self.validation_seconds = self.reserve = 0.0
+
+    def begin(self, *, is_new: bool) -> None:
+        checkpoint = read_checkpoint(self.location) if self.location else None
+        if checkpoint is not None:
+            self._resume(checkpoint)
+        else:
+            if is_new:
+                start_linear(self.model, self.data)
+            self.best, self.record.best_psnr = snapshot(self.model), self._score()
+            self._save()
+        self._announce()
+
+    def spend_budget(self) -> None:
+        record, accelerator = self.record, self.accelerator
+        objective = accelerator.prepare(Objective(self.model))
+        batches = Batches(
+            self.data, record.settings.train, accelerator.process_index, accelerator.num_processes
+        )
+        logger.info("Training %s (%s parameters) on %s", record.name, f"{record.parameters:,}", record.device)
+        with tqdm(
+            desc=record.name,
+            total=1.0,
+            initial=self.budget.spent(record.steps, record.seconds),
+            bar_format="{desc}: {percentage:3.0f}%|{bar}| {elapsed}, {remaining} left{postfix}",
+            mininterval=1,
+            disable=not accelerator.is_main_process,
+        ) as bar:
+            while not record.finished:
+                validations = self.budget.validations_due(record.steps, record.seconds)
+                self._burst(objective, batches)
+                # Stop early enough for the last validation to fit into a budget in minutes.
+                record.finished = self.budget.spent(record.steps, record.seconds + self.reserve) >= 1
+                if record.finished or self.budget.validations_due(record.steps, record.seconds) > validations:
+                    self._validate()
+                    self._save()
+                    self._announce()
+                elif time.monotonic() - self.saved > CHECKPOINT_SECONDS:
+                    self._save()
+                bar.set_postfix_str(
+                    f"step {record.steps}, validation {record.best_psnr:.2f} dB", refresh=False
+                )
+                bar.update(
+                    (1 if record.finished else self.budget.spent(record.steps, record.seconds)) - bar.n
+                )
+
+    def _burst(self, objective: torch.nn.Module, batches: Batches) -> None:
+        record, settings = self.record, self.record.settings.train
+        parameters, started = list(self.model.parameters()), record.seconds
+        losses = torch.zeros_like(self.losses)
+        for step in range(record.steps, record.steps + BURST_STEPS)[
+            : (settings.steps or 2**62) - record.steps
+        ]:
+            images = batches[step].to(self.model.device, non_blocking=True)
+            # Processes average their gradients, so a share of an uneven batch is weighed by its size.
+            loss = objective(images, step) * (len(images) * batches.processes / settings.batch_size)
+            self.accelerator.backward(loss)
+            torch.nn.utils.clip_grad_norm_(parameters, GRADIENT_NORM, foreach=True)
+            self.optimizer.step(step + 1, self.budget.learning_rate(step, record.seconds))
+            losses += loss.detach()
+            record.steps = step + 1
+        self.losses += self.accelerator.reduce(losses, "mean")
+        if (
+            not torch.stack([self.losses, *(parameter.detach().sum() for parameter in parameters)])
+            .isfinite()
+            .all()
+        ):
+            self._diverged()
+        # All processes go by the first one's clock, so that they take the same steps at the same rates.
+        clock = torch.tensor(
+            [time.monotonic() - self.began, self.validation_seconds], device=self.model.device
+        )
+        record.seconds, validation_seconds = broadcast(clock).tolist()
+        self.reserve = 1.5 * (record.seconds - started + validation_seconds)
+
+    def _score(self) -> float:
+        started = time.monotonic()
+        psnr = score(
+            self.model, self.data, "validation", max(VALIDATION_PIXELS // self.data.manifest.size**2, 64)
+        )
+        self.validation_seconds = time.monotonic() - started
+        return psnr
+
+    def _validate(self) -> None:
+        record, psnr = self.record, self._score()
+        steps = record.steps - (record.history[-1].step if record.history else 0)
+        record.history.append(
+            Point(
+                step=record.steps,
+                seconds=time.monotonic() - self.began,
+                loss=self.losses.item() / steps,
+                learning_rate=self.budget.learning_rate(record.steps, record.seconds),
+                validation_psnr=psnr,
+            )
+        )
+        self.losses.zero_()
+        if record.finished:
+            record.seconds = record.history[-1].seconds
+        if psnr > record.best_psnr:
+            self.best, record.best_psnr, record.best_step = snapshot(self.model), psnr, record.steps
+
+    def _save(self) -> None:
+        self.saved = time.monotonic()
+        if self.location and self.accelerator.is_main_process:
+            state = (
+                ({}, {}) if self.record.finished else (self.model.state_dict(), self.optimizer.state_dict())
+            )
+            write_checkpoint(self.location, Checkpoint(self.record, self.best, *state, self.losses))
+
+    def _resume(self, checkpoint: Checkpoint) -> None:
+        self.record, self.best = checkpoint.record, checkpoint.best
+        if self.record.finished:
+            logger.info("%s is already trained with these data, settings and code", self.record.name)
+            return
+        logger.info("Resuming %s from step %d", self.record.name, self.record.steps)
+        self.model.load_state_dict(checkpoint.latest)
+        self.optimizer.load_state_dict(checkpoint.optimizer)
+        self.losses.copy_(checkpoint.losses)
+        self.began = time.monotonic() - self.record.seconds
+
+    def _announce(self) -> None:
+        if self.on_progress and self.accelerator.is_main_process:
+            self.on_progress(self.record.model_copy(deep=True))
+
+    def _diverged(self) -> NoReturn:
+        message = f"The loss of {self.record.name} is not finite by step {self.record.steps}: lower its learning_rate."
+        if self.location and self.accelerator.is_main_process:
+            self.model.load_state_dict(self.best)
+            kept = rescue_model(self.location, self.model)
+            message += f" The last good checkpoint is kept, and its best weights are the model {kept}."
+        raise HyperinrError(message)

@@ -1,0 +1,50 @@
+"""What is known about a training run: a model folder's training.json."""
+
+from pathlib import Path
+from typing import Self
+
+from pydantic import BaseModel, ValidationError
+
+from hyperinr.errors import HyperinrError
+from hyperinr.settings.model import ModelSettings
+
+RECORD_FILE = "training.json"
+
+
+class Point(BaseModel):
+    """One validation. `loss` is the mean over the steps since the one before."""
+
+    step: int
+    seconds: float
+    loss: float
+    learning_rate: float
+    validation_psnr: float
+
+
+class TrainingRecord(BaseModel):
+    name: str
+    fingerprint: str
+    """A hash of the data, settings and code; it identifies the checkpoint and the MLflow run."""
+    data_hash: str
+    code_hash: str
+    settings: ModelSettings
+    parameters: int
+    device: str
+    threads: int
+    processes: int
+    steps: int = 0
+    seconds: float = 0.0
+    best_step: int = 0
+    best_psnr: float = 0.0
+    finished: bool = False
+    history: list[Point] = []
+
+    def write(self, folder: Path) -> None:
+        (folder / RECORD_FILE).write_text(self.model_dump_json(indent=1) + "\n", encoding="utf-8")
+
+    @classmethod
+    def read(cls, folder: Path) -> Self:
+        try:
+            return cls.model_validate_json((folder / RECORD_FILE).read_bytes())
+        except (OSError, ValidationError) as error:
+            raise HyperinrError(f"{folder} has no readable {RECORD_FILE}; train the model first.") from error
