@@ -51,3 +51,7 @@ def grey_press_profile():
 
 def all_samples(picture):
     return picture.pixels if picture.alpha is None else np.dstack([picture.pixels, picture.alpha])
+
+
+def files_in(folder):
+    return sorted(path.relative_to(folder).as_posix() for path in folder.rglob("*") if path.is_file())

@@ -13,7 +13,7 @@ names = st.builds(
 )
 
 
-@settings(derandomize=True, deadline=None, max_examples=200, database=None)
+@settings(max_examples=200)
 @given(st.sets(names, min_size=1, max_size=12))
 def test_outputs_never_collide_and_lead_back_to_their_inputs(inputs):
     assert pair_up(map(png_name, inputs), inputs) == {png_name(name): name for name in inputs}

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 import torch
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image
@@ -14,10 +14,8 @@ from tests.images.files import noise
 
 sides = st.integers(1, 33)
 dtypes = st.sampled_from(["uint8", "uint16"])
-seeded = settings(derandomize=True, deadline=None, max_examples=40, database=None)
 
 
-@seeded
 @given(sides, sides, st.sampled_from([1, 3]), dtypes)
 def test_floats_and_back_change_nothing(height, width, channels, dtype):
     picture = Picture(noise(height, width, channels, dtype))
@@ -42,7 +40,6 @@ def test_colour_is_never_dropped_silently():
         Picture(noise()).colour(1)
 
 
-@seeded
 @given(sides, sides, dtypes, st.floats(0, 1))
 def test_hidden_colour_reaches_nothing(height, width, dtype, hidden_share):
     alpha = noise(height, width, 1, dtype, seed=1)[..., 0]
@@ -61,7 +58,6 @@ def test_holes_take_the_visible_colour():
     )
 
 
-@seeded
 @given(sides, sides, dtypes, st.data())
 def test_alpha_is_resampled_like_colour(height, width, dtype, data):
     alpha = Picture(noise(7, 9, 1, dtype))

@@ -4,7 +4,7 @@ import resource
 import numpy as np
 import pytest
 import tifffile
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 from PIL import Image
@@ -16,7 +16,6 @@ from hyperinr.images.writing import FORMATS, encode_png, write_picture
 from tests.images.files import SRGB, WIDE, all_samples, noise
 
 
-@settings(derandomize=True, deadline=None, max_examples=40, database=None)
 @given(st.integers(1, 40), st.integers(1, 40), st.integers(1, 4), st.sampled_from(["uint8", "uint16"]))
 def test_png_round_trip(height, width, channels, dtype):
     samples = noise(height, width, channels, dtype)

@@ -65,8 +65,8 @@ class _Table:
             self._allocate(image)
         elif size != self.size:
             raise JobError(
-                f"{self.paths[0]} is {self.size[1]}x{self.size[0]} and {path} is {size[1]}x{size[0]}, so their "
-                "features would differ in length. Give --size N to use each image's central square at NxN."
+                f"{self.paths[0]} is {self.size[1]}x{self.size[0]} and {path} is {size[1]}x{size[0]}, "
+                "so their features would differ in length. Give --size N to use central squares at NxN."
             )
         self.paths.append(path)
         self.batch.append(image)

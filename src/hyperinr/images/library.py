@@ -26,7 +26,7 @@ def scratch_path(suffix: str = ".png") -> Iterator[Path]:
 
 @contextmanager
 def utf8_name(path: Path) -> Iterator[str]:
-    """A name for `path` that the library accepts, even if it comes from an archive in an old encoding."""
+    """A name for `path` that native libraries accept, even if it comes from an archive in an old encoding."""
     if not any("\udc80" <= character <= "\udcff" for character in str(path)):
         yield str(path)
         return

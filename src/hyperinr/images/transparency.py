@@ -21,7 +21,7 @@ def _filled(plane: Tensor, weight: Tensor) -> Tensor:
     size = plane.shape[-2:]
     if size == (1, 1) or weight.all():
         return plane.where(weight > 0, 0)
-    half = [(side + 1) // 2 for side in size]
+    half = (size[0] + 1) // 2, (size[1] + 1) // 2
     coarse_weight = functional.adaptive_avg_pool2d(weight, half)
     coarse = functional.adaptive_avg_pool2d(plane * weight, half) / coarse_weight.clamp_min(1e-30)
     smooth = functional.interpolate(_filled(coarse, coarse_weight), size, mode="bilinear")

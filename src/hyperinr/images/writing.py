@@ -117,6 +117,7 @@ def _write_deep(samples: np.ndarray, profile: bytes | None, target: Format, path
     path.touch()  # an OSError names the cause better than the library does
     with utf8_name(path) as name:
         file = oiio.ImageOutput.create(target.name.lower())
+        assert file is not None  # both formats are built in
         is_written = file.open(name, spec) and file.write_image(samples)
         if not (file.close() and is_written) or file.has_error:
             raise OSError(file.geterror().partition("\n")[0].replace(name, "the file"))
