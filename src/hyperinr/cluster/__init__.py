@@ -1,0 +1,1 @@
+"""Running the steps on Kubeflow: what pipeline.py and components/ call."""

@@ -1,0 +1,82 @@
+"""Where a cluster run gets its data: from the DVC remote, or from a source that pods can read."""
+
+import tempfile
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+from ruamel.yaml import YAML, YAMLError
+
+from hyperinr.cluster.datasets import StoredData, md5_of
+from hyperinr.errors import HyperinrError, require_extra
+from hyperinr.settings import Settings
+from hyperinr.settings.data import DataSettings
+from hyperinr.steps import code
+from hyperinr.storage.s3 import is_s3
+
+REMEDY = "Run `dvc repro prepare` and `dvc push prepare`."
+
+
+def check_pods_can_prepare(settings: Settings) -> None:
+    """Pods have neither this machine's files nor the internet."""
+    data = settings.data
+    places = [] if data.source == "demo" else [data.path, *filter(None, [data.labels])]
+    for place in places:
+        if not (place and (is_s3(place) or settings.cluster.is_mounted(place))):
+            raise HyperinrError(
+                f"The cluster cannot prepare {place or data.source}: it is not on S3 or in cluster.mounts. "
+                "Prepare and push the data with DVC, and give the run their hash."
+            )
+
+
+def pushed_data(settings: Settings) -> StoredData:
+    """The prepared data in dvc.lock, provided that they are what `settings` give, and are on the remote."""
+    stage = _locked_stage()
+    _check_current(stage, settings)
+    return StoredData(_remote_holding_data(), stage["outs"][0]["md5"])
+
+
+def _locked_stage() -> dict[str, Any]:
+    try:
+        return YAML(typ="safe", pure=True).load(Path("dvc.lock"))["stages"]["prepare"]
+    except (FileNotFoundError, LookupError, TypeError) as error:
+        raise HyperinrError(f"dvc.lock names no prepared data. {REMEDY}") from error
+    except YAMLError as error:
+        raise HyperinrError("dvc.lock is not valid YAML; does it hold a merge conflict?") from error
+
+
+def _check_current(stage: dict[str, Any], settings: Settings) -> None:
+    # `dvc status` would not do: it learns of new images or code only when the code stage has run again.
+    try:
+        locked = DataSettings.model_validate(stage["params"]["params.yaml"]["data"])
+    except (LookupError, ValidationError) as error:
+        raise HyperinrError(
+            f"The data in dvc.lock come from another version of hyperinr. {REMEDY}"
+        ) from error
+    if changed := [key for key, value in settings.data if getattr(locked, key) != value]:
+        raise HyperinrError(f"The data in dvc.lock are stale: data.{changed[0]} has changed. {REMEDY}")
+    with tempfile.TemporaryDirectory() as scratch:
+        code.run(settings, Path(scratch))
+        if md5_of(Path(scratch, "prepare.txt")) not in [dependency["md5"] for dependency in stage["deps"]]:
+            raise HyperinrError(
+                f"The data in dvc.lock are stale: their source or the preparing code has changed. {REMEDY}"
+            )
+
+
+def _remote_holding_data() -> str:
+    require_extra("pipeline", "dvc")
+    from dvc.repo import Repo
+
+    try:
+        with Repo() as repo:
+            url = repo.config["remote"].get(repo.config["core"].get("remote"), {}).get("url")
+            absent = is_s3(url) and repo.status(targets=["prepare"], cloud=True)
+    except Exception as error:  # DVC passes on whatever its file systems raise
+        raise HyperinrError(f"Cannot check the DVC remote: {' '.join(str(error).split())}") from error
+    if not is_s3(url):
+        raise HyperinrError("DVC's default remote must be on S3: `dvc remote add -d NAME s3://BUCKET/PATH`.")
+    if set((absent or {}).values()) - {
+        "deleted"
+    }:  # "deleted" is on the remote, and not in this machine's cache
+        raise HyperinrError(f"The prepared data are not all on {url}. Run `dvc push prepare`.")
+    return url
