@@ -21,26 +21,30 @@ if TYPE_CHECKING:
 logger = logging.getLogger(__name__)
 
 CURVES = ("loss", "learning_rate", "seconds", "validation_psnr")  # the last one marks a point as logged
+HASHES = ("fingerprint", "data_hash", "code_hash")
 COMMIT_TAG = "mlflow.source.git.commit"
+LINEAGE = (*HASHES, COMMIT_TAG)
 
 
 def live_log(settings: Settings) -> Callable[[TrainingRecord], None]:
     """A progress callback for the trainer that never raises and leaves a failing store alone for a while."""
     retry_at = 0.0
 
-    def on_progress(record: TrainingRecord) -> None:
+    def on_progress(record: TrainingRecord | None) -> None:
         nonlocal retry_at
         started = time.monotonic()
         if started < retry_at:
             return
         try:
             with connect(settings.tracking.uri, hurried=True) as client:
-                log_training(client, settings.project, record)
+                if record:
+                    log_training(client, settings.project, record)
         except HyperinrError as error:
             if not retry_at:
                 logger.warning("%s. Training goes on, and its metrics are published later.", error)
             retry_at = started + 20 * (time.monotonic() - started)  # waiting costs at most 5% of the time
 
+    on_progress(None)  # importing MLflow and creating a store take seconds, which are not training time
     return on_progress
 
 
@@ -49,9 +53,11 @@ def log_training(client: "MlflowClient", project: str, record: TrainingRecord) -
     from mlflow.entities import Metric, Param, RunTag
 
     run = _run_of(client, _experiment(client, project), record)
+    run_id, now = run.info.run_id, time.time_ns() // 10**6
+    if COMMIT_TAG not in run.data.tags and (commit := git_commit()):  # training pods are not told it
+        client.set_tag(run_id, COMMIT_TAG, commit)
     if run.info.status == "FINISHED":
         return run
-    run_id, now = run.info.run_id, time.time_ns() // 10**6
     logged = _logged_points(client, run)
     points = [point for point in record.history if (point.step, point.validation_psnr) not in logged]
     curves = [(name, getattr(point, name), point.step) for point in points for name in CURVES]
@@ -77,10 +83,6 @@ def log_results(client: "MlflowClient", run: "Run", results: Mapping[str, Any]) 
     changed = {key: value for key, value in results.items() if run.data.metrics.get(key) != value}
     metrics = [Metric(key, value, now, 0) for key, value in changed.items() if _is_number(value)]
     client.log_batch(run.info.run_id, metrics=metrics)
-
-
-def lineage(record: TrainingRecord) -> dict[str, str]:
-    return {"fingerprint": record.fingerprint, "data_hash": record.data_hash, "code_hash": record.code_hash}
 
 
 def git_commit() -> str | None:
@@ -127,8 +129,7 @@ def _run_of(client: "MlflowClient", experiment: str, record: TrainingRecord) -> 
     for run in runs:
         if run.info.status != "FINISHED":
             return run
-    commit = git_commit()
-    tags = {"model": record.name, **lineage(record), **({COMMIT_TAG: commit} if commit else {})}
+    tags = {"model": record.name, **{name: getattr(record, name) for name in HASHES}}
     return client.create_run(experiment, tags=tags, run_name=record.name)
 
 

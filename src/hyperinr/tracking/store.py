@@ -5,10 +5,10 @@ import os
 import re
 import tempfile
 import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 from urllib.parse import quote, unquote
 
 from hyperinr.errors import HyperinrError, require_extra
@@ -17,6 +17,8 @@ from hyperinr.settings.tracking import uri_secrets
 if TYPE_CHECKING:
     from mlflow import MlflowClient
 
+Found = TypeVar("Found")
+
 # These hold while a connection is open, unless the user has set them.
 DEFAULTS = {
     "MLFLOW_DISABLE_TELEMETRY": "true",
@@ -24,6 +26,8 @@ DEFAULTS = {
     "MLFLOW_DISABLE_AGENT_HINT": "true",
     "MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR": "false",
     "MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true",  # the URL would show the password
+    "MLFLOW_ENABLE_PROXY_MULTIPART_DOWNLOAD": "false",  # presigned S3 links do not pass a port-forward
+    "MLFLOW_ENABLE_PROXY_MULTIPART_UPLOAD": "false",
     "MLFLOW_UV_AUTO_DETECT": "false",
     "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "2",  # MLflow's own seven take four minutes to fail
     "MLFLOW_HTTP_REQUEST_TIMEOUT": "60",
@@ -92,6 +96,21 @@ def connect(setting: str | None, *, writing: bool = True, hurried: bool = False)
     except Exception as error:  # MLflow passes on the errors of requests, SQLAlchemy and boto3
         message = without_secrets(f"MLflow at {uri} failed: {_cause(error)}", uri)
         raise HyperinrError(" ".join(message.split())[:600]) from None
+
+
+def describe_store(client: "MlflowClient") -> str:
+    return without_secrets(client.tracking_uri, client.tracking_uri)
+
+
+def unless_missing(get: Callable[..., Found], *keys: str) -> Found | None:
+    from mlflow.exceptions import MlflowException
+
+    try:
+        return get(*keys)
+    except MlflowException as error:
+        if error.error_code == "RESOURCE_DOES_NOT_EXIST":
+            return None
+        raise
 
 
 def _cause(error: BaseException) -> str:
