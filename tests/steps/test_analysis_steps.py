@@ -1,0 +1,157 @@
+import numpy as np
+import pytest
+import torch
+
+from hyperinr.evaluation import batches
+from hyperinr.evaluation.metrics import psnr, ssim
+from hyperinr.evaluation.results import EvaluateResults, ProbeResults, RefineResults, read_samples
+from hyperinr.fitting.refinement import refine as refine_field
+from hyperinr.images.resizing import quantize, resize, shrink
+from hyperinr.steps import evaluate, probe, refine, superres
+from tests.evaluation.datasets import smooth_images, write_data
+from tests.evaluation.studies import ENLARGING, GLOBAL, LOCAL, Study
+
+
+def smooth_data(folder, side=16, channels=3, dtype=np.uint8, **options):
+    images = smooth_images(45, side, channels, dtype)
+    return write_data(folder / "data", images[5:], images[:5], **options)
+
+
+def mean(values):
+    return pytest.approx(values.mean().item(), abs=1e-3)
+
+
+@pytest.mark.parametrize(("channels", "dtype", "thumbnail"), [(3, np.uint8, 4), (1, np.uint16, 6)])
+def test_evaluate_scores_each_model_beside_baselines_of_its_size(
+    make_model, tmp_path, channels, dtype, thumbnail
+):
+    data = smooth_data(tmp_path, 16, channels, dtype)
+    study = Study(make_model, data, {"a": LOCAL, "b": GLOBAL, "sr": ENLARGING}, evaluate={"images": 4})
+    metrics, truth = study.run(evaluate), data.batch("test", slice(4))
+    assert list(metrics) == ["a", "b"]
+    for name, latent in (("a", 32), ("b", 8)):
+        result = study.models[name](truth).render()
+        assert metrics[name]["psnr"] == mean(psnr(result, truth))
+        assert metrics[name]["ssim"] == mean(ssim(result, truth))
+        assert metrics[name]["latent_size"] == latent
+        assert metrics[name]["float16_psnr"] == pytest.approx(metrics[name]["psnr"], abs=0.01)
+        rows = [row for row in study.table("evaluate/images.csv") if row["method"] == name]
+        assert [row["image"] for row in rows] == ["0.png", "1.png", "2.png", "3.png"]
+        assert [float(row["psnr"]) for row in rows] == pytest.approx(psnr(result, truth).tolist(), abs=1e-3)
+    assert metrics["a"]["thumbnail_psnr"] == mean(
+        psnr(resize(resize(truth, (thumbnail,) * 2), (16, 16)), truth)
+    )
+    assert metrics["a"]["pca_psnr"] > metrics["b"]["pca_psnr"] + 2
+    row = EvaluateResults.read(tmp_path / "evaluate").models["a"]
+    assert (row.pca.numbers, row.thumbnail.numbers) == (32, channels * thumbnail**2)
+    assert "LPIPS was not measured: lpips.backbone is none" in study.notes("evaluate")
+
+
+def test_no_figure_depends_on_the_batch_size(make_model, tmp_path, monkeypatch):
+    def figures(folder):
+        study = Study(make_model, smooth_data(folder), {"a": LOCAL, "sr": ENLARGING})
+        return study.run(evaluate)["a"] | study.run(superres)["sr"]
+
+    together = figures(tmp_path / "together")
+    monkeypatch.setattr(batches, "PIXELS_AT_ONCE", 2 * 16 * 16)
+    assert figures(tmp_path / "in pairs") == pytest.approx(together, abs=1e-3)
+
+
+def test_whole_images_are_scored_by_the_models_that_take_them(make_model, tmp_path):
+    whole = {"wide.png": smooth_images(1, 37)[0, :21], "tall.png": smooth_images(1, 30)[0, :, :13]}
+    data = smooth_data(tmp_path, whole=whole)
+    study = Study(make_model, data, {"a": LOCAL, "b": GLOBAL})
+    metrics = study.run(evaluate)
+    expected = [
+        psnr(study.models["a"](image[None]).render(), image[None]) for _, image in data.whole_images()
+    ]
+    assert metrics["a"]["whole_psnr"] == mean(torch.cat(expected))
+    assert "whole_psnr" not in metrics["b"]
+    assert "global models" in study.notes("evaluate")
+    assert [row["image"] for row in study.table("evaluate/whole-images.csv")] == [*whole, *whole]
+
+
+def test_refine_reports_the_fields_that_refinement_returns(make_model, tmp_path, monkeypatch):
+    monkeypatch.setattr(refine, "PIXELS_AT_ONCE", 2 * 16 * 16)
+    data = smooth_data(tmp_path, channels=1)
+    study = Study(make_model, data, {"a": LOCAL, "b": GLOBAL}, refine={"steps": 3, "images": 3})
+    metrics, truth = study.run(refine), data.batch("test", slice(3))
+    for name, row in RefineResults.read(tmp_path / "refine").models.items():
+        field = study.models[name](truth)
+        assert metrics[name]["start_psnr"] == mean(psnr(field.render(), truth))
+        refined = psnr(refine_field(field, truth, steps=3).render(), truth).mean().item()
+        assert metrics[name]["psnr"] == pytest.approx(refined, abs=0.05)
+        assert len(row.psnr) == len(row.seconds) == 4
+        assert row.psnr == sorted(row.psnr) and row.seconds == sorted(row.seconds)
+        assert row.between.bicubic == mean(psnr(resize(shrink(truth, (8, 8)), (16, 16)), truth))
+        assert row.between.after > row.between.before
+    assert list(metrics) == ["a", "b"]
+
+
+def test_the_probe_finds_a_plain_class_and_ignores_unlabelled_images(make_model, tmp_path):
+    labels = np.arange(60) % 2
+    images = smooth_images(60, 8) // 8 + (200 * labels[:, None, None, None]).astype(np.uint8)
+    labels[::5] = -1
+    data = write_data(
+        tmp_path / "data", images[20:], images[:20], labels=(labels[20:], labels[:20]), classes="ab"
+    )
+    study = Study(make_model, data, {"a": LOCAL}, probe={"train_images": 30, "max_features": 50})
+    assert study.run(probe) == {"a": {"pixels_accuracy": 1, "latent_accuracy": 1, "weights_accuracy": 1}}
+    results = ProbeResults.read(tmp_path / "probe")
+    assert results.counts == {"train": 30, "validation": 32, "test": 16}
+    assert (results.majority, results.pixels.features, results.models["a"].latent.features) == (0.5, 48, 8)
+    assert results.models["a"].weights.features <= 50 < results.models["a"].weight_count
+
+
+@pytest.mark.parametrize(
+    ("labels", "reason"),
+    [(None, "no labels"), (([0] * 40, [1] * 5), "one class"), (([0, 1] * 20, [-1] * 5), "test split has no")],
+)
+def test_the_probe_is_skipped_with_its_reason(make_model, tmp_path, labels, reason):
+    study = Study(
+        make_model, smooth_data(tmp_path, labels=labels, classes="ab" if labels else ""), {"a": LOCAL}
+    )
+    assert study.run(probe) == {}
+    assert reason in study.notes("probe")
+
+
+@pytest.mark.parametrize("step", [evaluate, refine, probe, superres])
+def test_a_step_without_a_model_of_its_task_succeeds_and_says_so(make_model, tmp_path, step):
+    study = Study(make_model, smooth_data(tmp_path), {"only": LOCAL if step is superres else ENLARGING})
+    assert study.run(step) == {}
+    assert "no model with the task" in study.notes(step.__name__.rpartition(".")[2])
+
+
+def test_superres_crops_to_the_scale_and_scores_rounded_results(make_model, tmp_path):
+    data = smooth_data(tmp_path, 18, 1, np.uint16)
+    study = Study(make_model, data, {"sr": ENLARGING})
+    metrics, images = study.run(superres)["sr"], data.batch("test", slice(None))
+    for scale, truth in ((2, images), (4, images[..., 1:17, 1:17])):
+        size = tuple(truth.shape[2:])
+        low = shrink(truth, (size[0] // scale,) * 2)
+        ours, bicubic = (
+            psnr(quantize(x), truth) for x in (study.models["sr"](low).render(size), resize(low, size))
+        )
+        assert metrics[f"x{scale}_psnr"] == mean(ours)
+        assert metrics[f"x{scale}_bicubic_psnr"] == mean(bicubic)
+        assert metrics[f"x{scale}_gain"] == mean(ours - bicubic)
+
+
+def test_a_global_model_is_scored_only_where_a_true_image_exists(make_model, tmp_path):
+    model = ENLARGING | GLOBAL | {"scale": 4}
+    study = Study(make_model, smooth_data(tmp_path, 32), {"sr": model}, superres={"scales": [2, 4, 8]})
+    assert {name.partition("_")[0] for name in study.run(superres)["sr"]} == {"x2", "x4"}
+    assert "not scored at x8" in study.notes("superres")
+    assert "no true image of 64 px" in study.notes("superres")
+
+
+def test_replacing_the_target_leaves_the_super_resolved_image_unchanged(make_model, tmp_path):
+    flat = np.full((2, 16, 16, 3), 30_000, np.uint16)
+    chequered = flat + (np.indices((16, 16)).sum(0) % 2 * 400 - 200).astype(np.uint16)[..., None]
+    samples = []
+    for name, truth in (("flat", flat), ("chequered", chequered)):  # both shrink to the same input
+        Study(make_model, write_data(tmp_path / name / "data", flat, truth), {"sr": ENLARGING}).run(superres)
+        samples.append(read_samples(tmp_path / name / "superres", "x2-16px"))
+    assert not np.array_equal(samples[0]["true image"], samples[1]["true image"])
+    assert not np.array_equal(samples[0]["sr"], samples[0]["bicubic x2"])
+    np.testing.assert_array_equal(samples[0]["sr"], samples[1]["sr"])
