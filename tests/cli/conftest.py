@@ -20,7 +20,8 @@ class Finished:
         return json.loads(self.out)
 
     def assert_refused(self, status, cause):
-        lines = [line for line in self.err.splitlines() if line != "Device: cpu"]
+        shown = [line.rpartition("\r")[2] for line in self.err.split("\n")]  # a slow run draws a progress bar
+        lines = [line for line in shown if line not in ("", "Device: cpu")]
         assert (self.status, self.out, len(lines)) == (status, "", 1), self.err
         assert cause in lines[0]
 

@@ -10,7 +10,7 @@ from hyperinr.cli import options
 from hyperinr.cli.results import announce, conclude_plan
 from hyperinr.errors import UsageError
 from hyperinr.images.folders import IMAGE_SUFFIXES
-from hyperinr.images.jobs import process
+from hyperinr.images.jobs import process, progress_bar
 from hyperinr.images.naming import FIELD_SUFFIX, field_name
 from hyperinr.images.plans import plan_outputs
 from hyperinr.models.shipped import DEFAULT_ENCODER
@@ -47,7 +47,10 @@ def run(args: Namespace) -> int:
 
     def encode(path: Path, picture: Picture) -> Field:
         field = model(picture)
-        return refine(field, picture, steps=args.refine) if args.refine else field
+        if not args.refine:
+            return field
+        with progress_bar(args.refine, "step") as bar:
+            return refine(field, picture, steps=args.refine, on_step=lambda step, _: bar.update(step - bar.n))
 
     failures = process(plan.targets, read_picture, encode, lambda path, field: field.save(plan.targets[path]))
     return conclude_plan(args, plan, failures, model.device)

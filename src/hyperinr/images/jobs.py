@@ -1,5 +1,6 @@
 """Going through many files: reading and writing overlap with computing, and a bad file stops nothing."""
 
+import sys
 from collections import deque
 from collections.abc import Callable, Collection, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -41,9 +42,9 @@ def process(
             with _noting_failure(path, failures):
                 written.result()
 
-    with ThreadPoolExecutor(2 * IN_FLIGHT) as pool, tqdm(paths, unit="file", delay=0.5, leave=False) as bar:
+    with ThreadPoolExecutor(2 * IN_FLIGHT) as pool, progress_bar(len(paths), "file") as bar:
         reads = deque(pool.submit(read, path) for path in islice(waiting, IN_FLIGHT - 1))
-        for path in bar:
+        for path in paths:
             reads.extend(pool.submit(read, later) for later in islice(waiting, 1))
             with _noting_failure(path, failures):
                 result = compute(path, reads.popleft().result())
@@ -51,8 +52,15 @@ def process(
                     finish_writes(leave=IN_FLIGHT - 1)
                     writes.append((path, pool.submit(write, path, result)))
                 del result
+            bar.update()
         finish_writes(leave=0)
     return failures
+
+
+def progress_bar(total: int, unit: str) -> tqdm:
+    """Shown only for work that takes a while, and rarely redrawn in a log file."""
+    interval = 0.2 if sys.stderr.isatty() else 10
+    return tqdm(total=total, unit=unit, delay=interval, mininterval=interval, leave=False, disable=total < 2)
 
 
 def explain(error: Exception) -> str | None:
