@@ -6,7 +6,6 @@ import math
 import os
 import shutil
 import threading
-import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -139,12 +138,14 @@ def _check_disk(files: int, settings: DataSettings, scratch: Path) -> None:
 def _end_with_parent(parent: int) -> None:
     """A worker process whose parent was killed would otherwise wait for ever."""
 
-    def watch() -> None:
-        while os.getppid() == parent:
-            time.sleep(1)
-        os._exit(1)
+    def watch(main: threading.Thread) -> None:
+        while main.is_alive():
+            if os.getppid() != parent:
+                os._exit(1)
+            main.join(1)
 
-    threading.Thread(target=watch, daemon=True).start()
+    # Not a daemon: one that is still running at exit makes OpenImageIO print a page of leak warnings.
+    threading.Thread(target=watch, args=[threading.main_thread()]).start()
 
 
 def _cut_batch(

@@ -29,7 +29,7 @@ class Manifest(BaseModel, frozen=True):
     counts: dict[str, int]
     """Images in each split."""
     content_hash: str
-    """SHA-256 over every other file of the data set."""
+    """SHA-256 over the arrays and the names."""
     size: int
     """Side of the square images."""
     channels: Literal[1, 3]

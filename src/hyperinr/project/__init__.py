@@ -1,0 +1,1 @@
+"""Your own images without the checkout: a new pipeline project, or one model trained directly."""

@@ -1,0 +1,94 @@
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import hyperinr
+from hyperinr.cli.main import main
+from hyperinr.data.prepared import PreparedData
+from hyperinr.project import single_model
+from hyperinr.training.record import TrainingRecord
+from hyperinr.training.validation import score
+from tests.data.folders import contents, fill, numbered
+
+
+@pytest.fixture(autouse=True)
+def grey_images(tmp_path, monkeypatch):
+    fill(tmp_path / "images", numbered(6), height=70, width=80, channels=1, dtype=np.uint16)
+    monkeypatch.chdir(tmp_path)
+
+
+def train(data, *options):
+    quick = ["--set", "train.steps=2", "--set", "train.batch_size=2", "--device", "cpu"]
+    return main(["train", str(data), "-o", "model", *quick, *map(str, options)])
+
+
+def test_a_grey_folder_trains_a_grey_model_and_leaves_nothing_else(tmp_path, capsys):
+    assert train("images", "--set", "width=8", "--set", "data.size=16", "--json") == 0
+    model, record = hyperinr.load("model"), TrainingRecord.read(tmp_path / "model")
+    assert (model.channels, model.architecture.width, record.steps) == (1, 8, 2)
+    assert json.loads(capsys.readouterr().out)["best_psnr"] == record.best_psnr
+    assert {path.name for path in tmp_path.iterdir()} == {"images", "model"}
+
+
+def test_fine_tuning_starts_from_the_model_and_may_replace_it_when_asked(smoke_data, smoke_models, tmp_path):
+    shutil.copytree(smoke_models / "global-relu", "model")
+    original, before = hyperinr.load("model"), contents(tmp_path / "model")
+    assert train(smoke_data, "--from", "model") == 1
+    assert contents(tmp_path / "model") == before
+
+    assert train(smoke_data, "--from", "model", "--overwrite", "--set", "train.learning_rate=1e-9") == 0
+    record = TrainingRecord.read(tmp_path / "model")
+    assert hyperinr.load("model").describe() == original.describe()
+    assert record.history[-1].validation_psnr == pytest.approx(
+        score(original, PreparedData.open(smoke_data), "validation"), abs=1e-3
+    )
+
+
+def test_a_colour_model_of_fixed_size_is_fine_tuned_on_grey_images(smoke_models):
+    assert train("images", "--from", smoke_models / "global-relu") == 0
+    assert hyperinr.load("model").describe() == hyperinr.load(smoke_models / "global-relu").describe()
+
+
+def test_an_interrupted_run_keeps_only_its_checkpoint_and_goes_on(tmp_path, monkeypatch, capsys):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch:
+        patch.setattr(single_model, "save_model", interrupt)
+        assert train("images", "--preset", "smoke") == 130
+    assert [path.suffix for path in (tmp_path / ".model.training").iterdir()] == [".safetensors"]
+    assert train("images", "--preset", "smoke") == 0
+    assert "already trained" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("name", ["model", "model/thesis.tex"])
+def test_anything_but_a_model_is_never_replaced(tmp_path, name):
+    Path(name).parent.mkdir(exist_ok=True)
+    Path(name).write_text("mine")
+    before = contents(tmp_path)
+    assert train("images", "--overwrite") == 2
+    assert contents(tmp_path) == before
+
+
+def test_minutes_replace_the_presets_budget():
+    _, settings, _ = single_model._settings("smoke", "images", ["train.minutes=1.5"], None)
+    assert (settings.train.minutes, settings.train.steps) == (1.5, None)
+
+
+@pytest.mark.parametrize(
+    ("data", "options", "status", "message"),
+    [
+        ("absent", [], 1, "no folder at absent"),
+        ("images", ["--from", "absent"], 1, "no model 'absent'"),
+        ("images", ["--set", "train.step=3"], 2, "did you mean steps"),
+        ("images", ["--set", "probe.images=3"], 2, "Cannot set probe.images"),
+        ("images", ["--minutes", "nan"], 2, "above 0"),
+    ],
+)
+def test_a_wrong_request_is_one_line_and_leaves_nothing(tmp_path, capsys, data, options, status, message):
+    assert train(data, *options) == status
+    assert message in capsys.readouterr().err.splitlines()[-1]
+    assert [path.name for path in tmp_path.iterdir()] == ["images"]

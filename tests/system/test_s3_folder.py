@@ -1,0 +1,33 @@
+"""An image folder on a real S3 server."""
+
+import pytest
+
+from hyperinr.data.fingerprint import source_fingerprint
+from hyperinr.data.prepare import prepare
+from hyperinr.errors import HyperinrError
+from hyperinr.settings.data import DataSettings
+from hyperinr.storage import s3
+from tests.data.folders import contents, fill, numbered, prepare_folder
+
+pytestmark = pytest.mark.system
+
+
+def test_it_prepares_to_the_same_bytes_as_its_local_copy(s3_folder, tmp_path):
+    images, settings = tmp_path / "images", DataSettings(source="folder", path=s3_folder, size=16)
+    with pytest.raises(HyperinrError, match="nothing at"):
+        prepare(settings, tmp_path / "empty")
+
+    names = [*numbered(10, "a b/"), "猫/x+y.PNG"]
+    fill(images, names, height=20, width=24)
+    (images / "labels.csv").write_text("".join(f"{name},{n % 2}\n" for n, name in enumerate(names)), "utf-8")
+    for name in [*names, "labels.csv"]:
+        s3.upload_file(images / name, f"{s3_folder}/{name}")
+    remote = prepare(settings, tmp_path / "remote")
+    assert remote.manifest.classes == ["0", "1"]
+    assert contents(remote.folder) == contents(prepare_folder(images).folder)
+
+    before = source_fingerprint(settings)
+    s3.upload_file(images / "labels.csv", f"{s3_folder}/notes.txt")
+    assert source_fingerprint(settings) == before
+    s3.upload_file(images / names[0], f"{s3_folder}/{names[1]}")
+    assert source_fingerprint(settings) != before
