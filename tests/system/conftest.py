@@ -11,7 +11,7 @@ import pytest
 from botocore.config import Config
 from botocore.exceptions import BotoCoreError, ClientError
 
-from tests.system import processes
+from tests.system import processes, servers
 
 
 @pytest.fixture(scope="session")
@@ -74,3 +74,10 @@ def s3_folder(s3_server, monkeypatch, tmp_path):
     for name, value in {**s3_server.env, "XDG_CACHE_HOME": str(tmp_path / "cache")}.items():
         monkeypatch.setenv(name, value)
     return f"s3://{s3_server.bucket}/{secrets.token_hex(6)}"
+
+
+@pytest.fixture(scope="session")
+def mlflow_port(tmp_path_factory, s3_server):
+    """The loopback port of the manifest's MLflow server, on PostgreSQL and the S3 server."""
+    with servers.mlflow_from_manifest(tmp_path_factory.mktemp("mlflow"), s3_server) as port:
+        yield port

@@ -1,0 +1,184 @@
+"""The manifest's MLflow server, on PostgreSQL and S3, from a run to a served model."""
+
+import json
+import socket
+from contextlib import contextmanager
+
+import numpy as np
+import pytest
+import requests
+
+from hyperinr.cli.main import main
+from hyperinr.models.folder import load_model
+from hyperinr.settings import load_settings, preset_path
+from hyperinr.steps.catalogue import run_step
+from hyperinr.tracking.publishing import PUBLICATION
+from hyperinr.tracking.store import connect
+from hyperinr.training.record import TrainingRecord
+from tests.system import processes
+from tests.system.servers import NAMESPACE
+from tests.tracking.helpers import curve, from_base64, noise, runs_of, to_base64, write_report
+
+pytestmark = pytest.mark.system
+
+SERVICE = "hyperinr-mlflow"
+UPSCALER = "models:/served.super-resolution@champion"
+
+
+@contextmanager
+def service_at(port):
+    """In this process the tracking URI is the in-cluster one, and its name leads to a loopback port."""
+    resolve = socket.getaddrinfo
+
+    def to_loopback(host, *address, **options):
+        return resolve(
+            *(("127.0.0.1", port, *address[1:]) if host == SERVICE else (host, *address)), **options
+        )
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(socket, "getaddrinfo", to_loopback)
+        patch.setenv("no_proxy", "*")
+        patch.setenv("MLFLOW_TRACKING_URI", f"http://{SERVICE}:5000")
+        yield
+
+
+@pytest.fixture(scope="module")
+def registered(mlflow_port, smoke_settings, smoke_data, smoke_models, tmp_path_factory):
+    """The environment of a user who has the server's address, and no key to S3."""
+    folder = tmp_path_factory.mktemp("register")
+    settings = smoke_settings.model_copy(update={"project": "served"})
+    inputs = {
+        "data": smoke_data,
+        "models": smoke_models,
+        "report": write_report(folder / "r", settings.models),
+    }
+    with service_at(mlflow_port):
+        run_step("register", settings, folder / "out", inputs, device="cpu")
+    return {"MLFLOW_TRACKING_URI": f"http://127.0.0.1:{mlflow_port}", "XDG_CACHE_HOME": str(folder / "cache")}
+
+
+@pytest.mark.parametrize(
+    "host, status",
+    [
+        (f"{SERVICE}:5000", 200),
+        (f"{SERVICE}.{NAMESPACE}:5000", 200),
+        (f"{SERVICE}.{NAMESPACE}.svc.cluster.local:5000", 200),
+        ("localhost:5000", 200),
+        ("another-name:5000", 403),
+    ],
+)
+def test_the_server_answers_to_its_own_names(mlflow_port, host, status):
+    url = f"http://127.0.0.1:{mlflow_port}/api/2.0/mlflow/experiments/get?experiment_id=0"
+    assert requests.get(url, headers={"Host": host}, timeout=processes.PATIENCE).status_code == status
+
+
+def test_after_an_outage_the_last_step_publishes_everything_once(
+    mlflow_port, free_port, tmp_path, monkeypatch, capfd
+):
+    def step(name, *inputs, options=()):
+        folders = [f"--{role}={role}" for role in inputs]
+        return main(["step", name, *folders, *(options or ["-o", name])])
+
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "0")
+    (tmp_path / "params.yaml").write_text(
+        preset_path("smoke").read_text().replace("project: hyperinr", "project: outage")
+    )
+    settings, analyses = load_settings(tmp_path / "params.yaml"), ("evaluate", "refine", "probe", "superres")
+    with service_at(free_port()):
+        assert step("prepare", options=["-o", "data"]) == 0
+        for name in settings.models:
+            assert step("train", "data", options=["--model", name, "-o", f"models/{name}"]) == 0
+        for name in analyses:
+            assert step(name, "data", "models") == 0
+        assert step("report", "data", "models", *analyses) == 0
+        assert json.loads((tmp_path / "report" / PUBLICATION).read_text())["unpublished"]
+        assert step("register", "data", "models", "report") == 1
+    assert "Connection refused" in capfd.readouterr().err.splitlines()[-1]
+    assert not (tmp_path / "register").exists()
+
+    with service_at(mlflow_port):
+        for _ in range(2):
+            assert step("register", "data", "models", "report") == 0
+        results = json.loads((tmp_path / "report" / "metrics.json").read_text())
+        with connect(None) as client:
+            runs = runs_of(client, "outage")
+            assert [run.info.run_name for run in runs] == list(settings.models)
+            for run in runs:
+                name = run.info.run_name
+                history = TrainingRecord.read(tmp_path / "models" / name).history
+                assert curve(client, run, "loss") == [(point.step, point.loss) for point in history]
+                assert results[name]
+                for analysis, figures in results[name].items():
+                    for key, value in figures.items():
+                        assert curve(client, run, f"{analysis}/{key}") == [(0, value)]
+                assert "report/index.html" in [
+                    file.path for file in client.list_artifacts(run.info.run_id, "report")
+                ]
+                assert len(client.search_model_versions(f"name = 'outage.{name}'")) == 1
+
+
+def test_a_fresh_process_in_another_folder_loads_the_champion(registered, s3_server, smoke_models, tmp_path):
+    stored = s3_server.client.list_objects_v2(Bucket=s3_server.bucket, Prefix="mlflow/")["Contents"]
+    assert any(entry["Key"].endswith("model.safetensors") for entry in stored)
+    np.save(tmp_path / "in.npy", noise(9, 7))
+    script = (
+        f"import hyperinr, numpy; model = hyperinr.load('{UPSCALER}', 'cpu');"
+        "numpy.save('out.npy', model(numpy.load('in.npy')).picture((18, 14)).pixels)"
+    )
+    processes.run(["python", "-c", script], cwd=tmp_path, env=registered)
+    expected = load_model(smoke_models / "super-resolution")(noise(9, 7)).picture((18, 14)).pixels
+    assert np.array_equal(np.load(tmp_path / "out.npy"), expected)
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["in.npy", "out.npy"]
+
+
+@pytest.fixture(scope="module")
+def ask(registered, free_port, tmp_path_factory):
+    """Post a body to `mlflow models serve`."""
+    folder, port = tmp_path_factory.mktemp("serve"), free_port()
+    url = f"http://127.0.0.1:{port}"
+    command = [
+        "mlflow",
+        "models",
+        "serve",
+        "-m",
+        UPSCALER,
+        "--env-manager=local",
+        "--host=127.0.0.1",
+        "--port",
+        port,
+    ]
+    env = {**registered, "HYPERINR_DEVICE": "cpu"}
+    with processes.running(
+        command, folder / "log", ready=lambda: processes.answers(f"{url}/ping"), cwd=folder, env=env
+    ):
+        yield lambda body: requests.post(f"{url}/invocations", json=body, timeout=processes.PATIENCE)
+
+
+def test_the_served_model_takes_any_size_and_scale(ask, smoke_models):
+    model = load_model(smoke_models / "super-resolution")
+    first, second = noise(9, 7), noise(20, 30)
+    rows = [{"image": to_base64(first), "scale": 3}, {"image": to_base64(second), "scale": 1.5}]
+    reply = ask({"dataframe_records": [*rows, {"image": to_base64(first)}]})
+    assert reply.status_code == 200, reply.text
+    jobs = [(first, (27, 21)), (second, (30, 45)), (first, (18, 14))]
+    for row, (pixels, size) in zip(reply.json()["predictions"], jobs, strict=True):
+        assert np.array_equal(from_base64(row["image"]), model(pixels).picture(size).pixels)
+    assert ask({"inputs": rows[:1]}).json()["predictions"] == reply.json()["predictions"][:1]
+
+
+@pytest.mark.parametrize(
+    "row, cause",
+    [
+        ({"image": "photo.png"}, "not valid base64"),
+        ({"image": "bm8gaW1hZ2U="}, "the image"),
+        ({"scale": 2}, "missing inputs ['image']"),
+        ({"image": to_base64(noise(8, 8)), "scale": -1}, "scale must be above 0"),
+        ({"image": to_base64(noise(8, 8)), "scale": "big"}, "big"),
+        ({"image": to_base64(noise(8, 8)), "scale": 1000}, "ask for 16,777,216"),
+    ],
+)
+def test_a_bad_request_gets_400_with_its_cause(ask, row, cause):
+    reply = ask({"dataframe_records": [row]})
+    assert reply.status_code == 400
+    assert cause in reply.json()["message"]
