@@ -133,7 +133,7 @@ def test_the_files_beside_the_page_hold_the_same_figures(study):
 def test_a_models_picture_starts_with_the_true_images(study):
     for path in ("b/reconstruction.png", "sr/x4-16px.png"):
         sheet = read_picture(study.folder / "report" / "pictures" / path).pixels
-        np.testing.assert_array_equal(sheet[3:163:10, 3:163:10], study.data.images("test")[0])
+        np.testing.assert_array_equal(sheet[25:185:10, 3:163:10], study.data.images("test")[0])
 
 
 def test_tiny_dark_grey_unlabelled_data_gives_a_report_that_says_what_is_missing(make_model, tmp_path):

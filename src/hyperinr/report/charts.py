@@ -1,12 +1,15 @@
 """Line charts as SVG."""
 
 import io
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import matplotlib as mpl
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
+
+from hyperinr.report.findings import Findings
 
 # Okabe and Ito's colours, which colour-blind readers tell apart; dashes and markers repeat the distinction.
 COLOURS = "#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#222222"
@@ -25,6 +28,32 @@ STYLE: dict[Any, Any] = {
 }
 
 Curve = tuple[Sequence[float], Sequence[float]]
+
+
+def refinement_charts(findings: Findings) -> dict[str, bytes]:
+    """By title."""
+    rows, order, label = findings.refine.models, list(findings.records), "PSNR on the fitted pixels (dB)"
+    if not rows:
+        return {}
+    by_step = {name: (range(len(row.psnr)), row.psnr) for name, row in rows.items()}
+    by_time = {name: (row.seconds, row.psnr) for name, row in rows.items()}
+    return {
+        "Against steps": line_chart(by_step, order, "steps", label),
+        "Against time": line_chart(by_time, order, "seconds an image", label),
+    }
+
+
+def training_charts(findings: Findings) -> dict[str, bytes]:
+    """By title. Tasks and layouts lie decibels apart, and on one axis would flatten each other's curves."""
+    groups: dict[str, dict[str, Curve]] = defaultdict(dict)
+    for name, record in findings.records.items():
+        title = f"{record.settings.task.replace('_', '-').capitalize()}, {record.settings.layout} layout"
+        if points := record.history:
+            groups[title][name] = [p.seconds for p in points], [p.validation_psnr for p in points]
+    return {
+        title: line_chart(curves, list(findings.records), "seconds of training", "validation PSNR (dB)")
+        for title, curves in groups.items()
+    }
 
 
 def line_chart(curves: Mapping[str, Curve], order: Sequence[str], x_label: str, y_label: str) -> bytes:

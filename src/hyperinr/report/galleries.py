@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from matplotlib import colormaps
 from matplotlib.colors import to_hex
+from PIL import Image, ImageDraw
 
 from hyperinr.evaluation.results import TRUE_IMAGE
 from hyperinr.images.picture import Picture
@@ -15,6 +16,7 @@ ERROR_RANGE = 0.15
 DARK = 0.25
 SHEET_TILE = 160
 SHEET_GAP = 6
+SHEET_HEADING = 22
 
 
 @dataclass(frozen=True)
@@ -37,10 +39,11 @@ class Gallery:
 
     def sheet(self, methods: Sequence[str]) -> Picture:
         """One picture: a row of true images, then for each method a row of results and one of errors."""
-        strips = [self.strips[method] for method in (TRUE_IMAGE, *methods)]
-        rows = [row for strip in strips for row in (strip.images, strip.errors) if row]
-        pixels = np.vstack([np.hstack([_sheet_tile(picture) for picture in row]) for row in rows])
-        return Picture(pixels)
+        rows = [_sheet_row(TRUE_IMAGE, self.strips[TRUE_IMAGE].images)]
+        for method in methods:
+            rows.append(_sheet_row(method, self.strips[method].images))
+            rows.append(_sheet_row(f"error, 0 to {self.largest_error:.2g}", self.strips[method].errors))
+        return Picture(np.vstack(rows))
 
 
 def make_gallery(samples: Mapping[str, np.ndarray], methods: Sequence[str]) -> Gallery:
@@ -62,6 +65,13 @@ def error_scale() -> list[str]:
 
 def _pictures(images: np.ndarray) -> list[Picture]:
     return [Picture(image) for image in (images.clip(0, 1) * 255).round().astype(np.uint8)]
+
+
+def _sheet_row(label: str, pictures: list[Picture]) -> np.ndarray:
+    tiles = np.hstack([_sheet_tile(picture) for picture in pictures])
+    heading = Image.new("RGB", (tiles.shape[1], SHEET_HEADING), "white")
+    ImageDraw.Draw(heading).text((SHEET_GAP // 2, 4), label, fill="black", font_size=15)
+    return np.vstack([np.asarray(heading), tiles])
 
 
 def _sheet_tile(picture: Picture) -> np.ndarray:

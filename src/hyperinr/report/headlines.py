@@ -34,7 +34,9 @@ def _reconstruction(findings: Findings) -> Headline | None:
 def _refinement(findings: Findings) -> Headline | None:
     for name, row in findings.refine.models.items():
         title = f"Refined, {len(row.psnr) - 1:,} steps"
-        detail = f"{name}, on the fitted pixels, from {row.weights:,} weights an image"
+        detail = (
+            f"{name}, on the fitted pixels of {findings.refine.images:,} images, {row.weights:,} weights each"
+        )
         baselines = {"before": f"{row.psnr[0]:.2f} dB"}
         return Headline(title, f"{row.psnr[-1]:.2f}", "dB", detail, baselines)
     return None

@@ -16,6 +16,8 @@ class Column:
     title: str
     style: str = ""
     """How a number is formatted on the page; empty for text."""
+    bar: bool = False
+    """Whether a percentage is also drawn."""
 
     def show(self, cell: Cell) -> str:
         """None is a figure that was not measured, and an empty string one that does not apply."""
@@ -103,7 +105,7 @@ def _probe(findings: Findings) -> Table:
         if results.pixels:
             yield "no model", "pixels", data.channels * data.size**2, results.pixels
 
-    figures = [Column("Accuracy", ".1%"), Column("95% margin", ".1%"), Column("Numbers", ",")]
+    figures = [Column("Accuracy", ".1%", bar=True), Column("95% margin", ".1%"), Column("Numbers", ",")]
     table = Table(
         [MODEL, Column("Features"), *figures, Column("After pooling", ","), Column("Penalty", "g"), *COSTS]
     )

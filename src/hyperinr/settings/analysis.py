@@ -31,7 +31,7 @@ class ProbeSettings(Section):
     """Training images that the classifier sees; null is all."""
     max_features: int = Field(3072, ge=1, le=16_384)
     """Wider features are average-pooled down to this, since the classifier's cost grows with its square."""
-    regularisation: list[PositiveFloat] = Field([0.001, 0.01, 0.1, 1.0, 10.0], min_length=1)
+    regularisation: list[PositiveFloat] = Field([0.0001, 0.001, 0.01, 0.1, 1.0, 10.0], min_length=1)
     """Ridge penalties per training image; the validation split picks one."""
 
 

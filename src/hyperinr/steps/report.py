@@ -14,7 +14,7 @@ from hyperinr.evaluation.results import (
 )
 from hyperinr.evaluation.tables import write_csv
 from hyperinr.images.writing import write_picture
-from hyperinr.report.charts import line_chart
+from hyperinr.report.charts import refinement_charts, training_charts
 from hyperinr.report.findings import Findings
 from hyperinr.report.galleries import Gallery, error_scale, make_gallery
 from hyperinr.report.headlines import headlines
@@ -56,7 +56,8 @@ def run(
         headlines=headlines(findings),
         tables=made,
         csv_files=files,
-        charts=_charts(findings),
+        refinement_charts=refinement_charts(findings),
+        training_charts=training_charts(findings),
         galleries=_galleries(findings, evaluate, superres, output / "pictures"),
         error_scale=error_scale(),
         project=settings.project,
@@ -67,26 +68,6 @@ def run(
     write_json(output / "metrics.json", findings.metrics())
     _write_curves(findings, output / "plots")
     try_publish(settings, models, output)
-
-
-def _charts(findings: Findings) -> dict[str, bytes]:
-    order, refined, charts = list(findings.records), findings.refine.models, {}
-    for task in ("reconstruction", "super_resolution"):
-        histories = {
-            name: r.history for name, r in findings.records.items() if r.settings.task == task and r.history
-        }
-        if curves := {
-            name: ([point.seconds for point in points], [point.validation_psnr for point in points])
-            for name, points in histories.items()
-        }:
-            charts[task] = line_chart(curves, order, "seconds of training", "validation PSNR (dB)")
-    if refined:
-        label = "PSNR on the fitted pixels (dB)"
-        by_step = {name: (range(len(row.psnr)), row.psnr) for name, row in refined.items()}
-        by_time = {name: (row.seconds, row.psnr) for name, row in refined.items()}
-        charts["steps"] = line_chart(by_step, order, "steps", label)
-        charts["seconds"] = line_chart(by_time, order, "seconds an image", label)
-    return charts
 
 
 def _galleries(findings: Findings, evaluate: Path, superres: Path, pictures: Path) -> dict[str, Gallery]:
