@@ -127,9 +127,10 @@ def printable(text: str) -> str:
 def _check_disk(files: int, settings: DataSettings, scratch: Path) -> None:
     each = settings.patches if settings.mode == "patches" else 1
     need, free = files * each * settings.size**2 * 3, shutil.disk_usage(scratch).free
+    whole = f", plus {settings.whole_images} uncut images" if settings.mode == "patches" else ""
     logger.info(
-        f"{files:,} image files need up to {describe_bytes(need)} of disk (as 8-bit colour; grey takes a "
-        f"third, 16-bit twice as much), and {describe_bytes(free)} is free."
+        f"{files:,} image files need up to {describe_bytes(need)} of disk as 8-bit colour (grey takes a "
+        f"third, 16-bit twice as much){whole}; {describe_bytes(free)} is free."
     )
     if files * settings.size**2 > free:  # even one grey image a file
         raise HyperinrError("The prepared data cannot fit on this disk: free some space, or lower data.size.")

@@ -118,6 +118,7 @@ def _start_repositories(folder: Path) -> None:
             config["core"].update(analytics=False, check_update=False)
     except DvcException as error:
         raise HyperinrError(f"Cannot set up DVC in {folder}: {' '.join(str(error).split())}") from error
+    _git(folder, "add", ".dvc/config")  # DVC staged it before those two settings were in it
 
 
 def _git(folder: Path, *arguments: str) -> subprocess.CompletedProcess[str]:
