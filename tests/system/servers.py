@@ -24,7 +24,7 @@ def postgres(password):
         folder = Path(name)
         (folder / "password").write_text(password)
         options = {"cwd": folder}
-        if os.geteuid() == 0:  # PostgreSQL refuses to run as root
+        if os.geteuid() == 0:  # PostgreSQL refuses to run as root, so all users must be able to reach it
             options["user"] = NOBODY
             for path in (folder, folder / "password"):
                 os.chown(path, NOBODY, -1)

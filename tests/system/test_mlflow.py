@@ -2,6 +2,7 @@
 
 import json
 import socket
+import sysconfig
 from contextlib import contextmanager
 
 import numpy as np
@@ -130,6 +131,19 @@ def test_a_fresh_process_in_another_folder_loads_the_champion(registered, s3_ser
     expected = load_model(smoke_models / "super-resolution")(noise(9, 7)).picture((18, 14)).pixels
     assert np.array_equal(np.load(tmp_path / "out.npy"), expected)
     assert sorted(path.name for path in tmp_path.iterdir()) == ["in.npy", "out.npy"]
+
+
+def test_a_registered_model_runs_where_hyperinr_is_not_installed(registered, tmp_path):
+    script = (
+        f"import mlflow, pandas; model = mlflow.pyfunc.load_model('{UPSCALER}');"
+        f"reply = model.predict(pandas.DataFrame(dict(image=['{to_base64(noise(9, 7))}'])));"
+        "import hyperinr, json; json.dump([hyperinr.__file__, reply.image[0]], open('out.json', 'w'))"
+    )
+    env = {**registered, "HYPERINR_DEVICE": "cpu", "PYTHONPATH": sysconfig.get_path("purelib")}
+    processes.run(["python", "-S", "-c", script], cwd=tmp_path, env=env)  # -S hides editable installs
+    origin, image = json.loads((tmp_path / "out.json").read_text())
+    assert "hyperinr.zip" in origin
+    assert from_base64(image).shape == (18, 14, 3)
 
 
 @pytest.fixture(scope="module")

@@ -30,7 +30,11 @@ def run(
             tags |= {key: f"{value:.6g}" for key, value in tracked.data.metrics.items() if key not in CURVES}
             version = version_of(client, name, models / model, tracked, tags)
             verdict = challenge(client, version, models / model, prepared, processor)
-            outcome = f"champion is version {verdict.champion}: {verdict.reason}"
-            logger.info("%s is version %s; the %s", name, version.version, outcome)
+            outcome = (
+                "is champion"
+                if verdict.champion == int(version.version)
+                else f"does not replace version {verdict.champion}"
+            )
+            logger.info("%s version %s %s: %s", name, version.version, outcome, verdict.reason)
             registered[model] = {"name": name, "version": int(version.version), **vars(verdict)}
     (output / "registered.json").write_text(json.dumps(registered, indent=2) + "\n")

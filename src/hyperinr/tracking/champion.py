@@ -34,7 +34,7 @@ def challenge(
     """Give the alias to the candidate, whose files are in `folder`, if it is free or the candidate wins."""
     holder = version_at(client, candidate.name, ALIAS)
     if holder and int(holder.version) == int(candidate.version):
-        return Verdict(int(holder.version), "it is the champion already")
+        return Verdict(int(holder.version), "these weights were champion already")
     if holder is None:
         wins, reason = True, "there was no champion"
     elif WEIGHTS_TAG not in holder.tags:

@@ -120,7 +120,7 @@ def _cause(error: BaseException) -> str:
         if isinstance(inner, OSError) and inner.strerror:
             return inner.strerror + (f": {inner.filename}" if inner.filename else "")
         inner = inner.__cause__ or inner.__context__
-    return str(error) or type(error).__name__
+    return str(error).partition("[SQL:")[0].strip() or type(error).__name__
 
 
 def _project_folder() -> Path:

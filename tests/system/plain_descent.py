@@ -1,0 +1,30 @@
+"""The command line with float32 gradient descent for its optimiser, so that runs compare to rounding."""
+
+import sys
+
+import pytest
+import torch
+
+from hyperinr.cli.main import main
+from hyperinr.training import hardware, loop
+
+
+class Descent(torch.optim.SGD):
+    def __init__(self, parameters_and_rates):
+        super().__init__([parameter for parameter, _ in parameters_and_rates], lr=1e-2)
+
+    def step(self, *_):
+        super().step()
+        self.zero_grad()
+
+
+def run(argv):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(loop, "Soap", Descent)
+        patch.setattr(hardware, "has_bfloat16", lambda _: False)
+        patch.setattr("hyperinr.steps.train.live_log", lambda _: None)
+        return main([str(word) for word in argv])
+
+
+if __name__ == "__main__":
+    sys.exit(run(sys.argv[1:]))
