@@ -40,7 +40,7 @@ def linear_probe(train: Labelled, validation: Labelled, test: Labelled, penaltie
         correct = 0
         for rows in gen_batches(len(split.labels), ROWS_AT_ONCE):
             votes = scaler.transform(split.features[rows]) @ weights + frequencies / count
-            correct += np.count_nonzero(classes[votes.argmax(1)] == split.labels[rows])
+            correct += int(np.count_nonzero(classes[votes.argmax(1)] == split.labels[rows]))
         return correct / len(split.labels)
 
     fits = {

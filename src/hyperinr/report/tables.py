@@ -129,13 +129,13 @@ def _probe(findings: Findings) -> Table:
 def _super_resolution(findings: Findings) -> Table:
     results = findings.superres
     psnr, *others = _quality_columns(results)
-    table = Table([METHOD, Column("Scale"), NUMBERS, psnr, Column("Gain (dB)", "+.2f"), *others, *COSTS])
+    table = Table([METHOD, Column("Scale"), psnr, Column("Gain (dB)", "+.2f"), *others, NUMBERS, *COSTS])
     for row in results.enlargements:
-        scale = f"x{row.scale}: {row.side // row.scale} to {row.side} px"
+        scale = f"x{row.scale}"
         for scores in [*row.models.values(), row.bicubic]:
             name, numbers, decibels, *rest = _quality(scores)
             gain = "" if scores is row.bicubic else row.gain(scores.method)
-            table.rows.append([name, scale, numbers, decibels, gain, *rest, *_costs(findings, scores.method)])
+            table.rows.append([name, scale, decibels, gain, *rest, numbers, *_costs(findings, scores.method)])
     return table
 
 
