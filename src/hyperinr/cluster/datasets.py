@@ -53,15 +53,18 @@ class StoredData:
         self._get((md5, path) for md5, path in wanted if only is None or path == folder / only)
 
     def _get(self, files: Iterable[tuple[str, Path]]) -> None:
-        copies = [(_address(self.remote, md5), path, md5) for md5, path in files]
+        copies = [(address(self.remote, md5), path, md5) for md5, path in files]
         if s3.is_s3(self.remote):
-            s3.download_files((address, path) for address, path, _ in copies)
+            s3.download_files((source, path) for source, path, _ in copies)
         else:
-            for address, path, _ in copies:
-                _copy(Path(address), path)
-        for address, path, md5 in copies:
+            for source, path, _ in copies:
+                _copy(Path(source), path)
+        for source, path, md5 in copies:
             if md5_of(path) != md5.removesuffix(".dir"):
-                raise HyperinrError(f"{address} does not match its hash: delete it and push the data again.")
+                raise HyperinrError(
+                    f"{source} does not match its hash: delete it and the listing {self.hash}, "
+                    "then push or prepare the data again."
+                )
 
 
 def md5_of(path: Path) -> str:
@@ -69,17 +72,17 @@ def md5_of(path: Path) -> str:
         return hashlib.file_digest(file, lambda: hashlib.md5(usedforsecurity=False)).hexdigest()
 
 
-def _address(remote: str, md5: str) -> str:
+def address(remote: str, md5: str) -> str:
     return f"{remote.rstrip('/')}/files/md5/{md5[:2]}/{md5[2:]}"
 
 
 def _put(path: Path, remote: str, suffix: str = "") -> str:
     md5 = md5_of(path) + suffix
-    address = _address(remote, md5)
+    target = address(remote, md5)
     if not s3.is_s3(remote):
-        _copy(path, Path(address))
-    elif not s3.exists(address):
-        s3.upload_file(path, address)
+        _copy(path, Path(target))
+    elif not s3.exists(target):
+        s3.upload_file(path, target)
     return md5
 
 

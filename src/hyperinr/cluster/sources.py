@@ -1,5 +1,6 @@
 """Where a cluster run gets its data: from the DVC remote, or from a source that pods can read."""
 
+import json
 import tempfile
 from pathlib import Path
 from typing import Any
@@ -7,7 +8,7 @@ from typing import Any
 from pydantic import ValidationError
 from ruamel.yaml import YAML, YAMLError
 
-from hyperinr.cluster.datasets import StoredData, md5_of
+from hyperinr.cluster.datasets import StoredData, address, md5_of
 from hyperinr.errors import HyperinrError, require_extra
 from hyperinr.settings import Settings
 from hyperinr.settings.data import DataSettings
@@ -33,7 +34,8 @@ def pushed_data(settings: Settings) -> StoredData:
     """The prepared data in dvc.lock, provided that they are what `settings` give, and are on the remote."""
     stage = _locked_stage()
     _check_current(stage, settings)
-    return StoredData(_remote_holding_data(), stage["outs"][0]["md5"])
+    listing = stage["outs"][0]["md5"]
+    return StoredData(_remote_holding(listing), listing)
 
 
 def _locked_stage() -> dict[str, Any]:
@@ -63,20 +65,33 @@ def _check_current(stage: dict[str, Any], settings: Settings) -> None:
             )
 
 
-def _remote_holding_data() -> str:
+def _remote_holding(listing: str) -> str:
+    """The default remote, asked with DVC's own endpoint and keys."""
     require_extra("pipeline", "dvc")
     from dvc.repo import Repo
 
     try:
         with Repo() as repo:
             url = repo.config["remote"].get(repo.config["core"].get("remote"), {}).get("url")
-            absent = is_s3(url) and repo.status(targets=["prepare"], cloud=True)
+            missing = _missing(repo.cloud.get_remote().odb, listing) if is_s3(url) else []
     except Exception as error:  # DVC passes on whatever its file systems raise
         raise HyperinrError(f"Cannot check the DVC remote: {' '.join(str(error).split())}") from error
     if not is_s3(url):
         raise HyperinrError("DVC's default remote must be on S3: `dvc remote add -d NAME s3://BUCKET/PATH`.")
-    if set((absent or {}).values()) - {
-        "deleted"
-    }:  # "deleted" is on the remote, and not in this machine's cache
-        raise HyperinrError(f"The prepared data are not all on {url}. Run `dvc push prepare`.")
+    if missing == [listing]:
+        raise HyperinrError(f"The prepared data are not on {url}. Run `dvc push prepare`.")
+    if missing:
+        raise HyperinrError(
+            f"Some of the prepared data are gone from {url}. "
+            f"Delete {address(url, listing)}, then run `dvc push prepare`."
+        )
     return url
+
+
+def _missing(store: Any, listing: str) -> list[str]:
+    """Look for each file: `dvc status` and `dvc push` take a folder's listing as proof of its files."""
+    path = store.oid_to_path(listing)
+    if not store.fs.exists(path):
+        return [listing]
+    files = [entry["md5"] for entry in json.loads(store.fs.cat_file(path))]
+    return [md5 for md5 in files if not store.fs.exists(store.oid_to_path(md5))]

@@ -1,0 +1,43 @@
+# One image for the pipeline's steps and for the MLflow server. docs/kubernetes.md has the build commands.
+
+# Any base with Python 3.11 or later and its venv module.
+ARG BASE=python:3.11-slim
+FROM ${BASE}
+
+ENV PATH=/opt/venv/bin:$PATH
+WORKDIR /tmp/build
+
+# Empty takes torch from pip's own index, where it brings CUDA. PyTorch's CPU index gives a CPU-only image.
+ARG TORCH_INDEX=""
+COPY constraints.txt ./
+RUN python3 -m venv /opt/venv \
+    && pip install --no-cache-dir ${TORCH_INDEX:+--index-url "$TORCH_INDEX"} \
+        $(grep -E '^(torch|torchvision)==' constraints.txt)
+
+COPY pyproject.toml README.md dvc.yaml pipeline.py .gitignore ./
+COPY components components
+COPY src src
+RUN pip install --no-cache-dir --constraint constraints.txt '.[pipeline,kubeflow]' psycopg2-binary \
+    && rm -rf /tmp/build
+
+WORKDIR /home/hyperinr
+# The LPIPS backbones to include: vgg, alex, both or none. Steps never download them.
+ARG LPIPS="vgg alex"
+RUN for backbone in $LPIPS; do \
+        HF_HOME=/tmp/weights TORCH_HOME=/tmp/weights python -c "from pathlib import Path; \
+from hyperinr.evaluation.perceptual import save_weights; \
+save_weights('$backbone', Path('/opt/lpips/$backbone.safetensors'))" || exit 1; \
+    done \
+    && rm -rf /tmp/weights \
+    && useradd --non-unique --uid 1000 --home-dir /home/hyperinr --no-create-home hyperinr \
+    && chown 1000:1000 /home/hyperinr
+
+ENV HOME=/home/hyperinr \
+    PYTHONUNBUFFERED=1 \
+    HF_HUB_OFFLINE=1 \
+    MLFLOW_DISABLE_TELEMETRY=true \
+    MLFLOW_MODEL_CATALOG_URI="" \
+    DVC_NO_ANALYTICS=1
+# Numbers, so that Kubernetes can tell that this is not root.
+USER 1000:1000
+CMD ["hyperinr", "--help"]

@@ -1,0 +1,217 @@
+"""The Kubeflow DAG beside the DVC one, on a real S3 server. All tests share one `dvc repro`."""
+
+import json
+import shutil
+import subprocess
+import sys
+from contextlib import ExitStack
+from pathlib import Path
+
+import numpy as np
+import pytest
+from kfp import dsl
+from PIL import Image
+from ruamel.yaml import YAML
+
+import hyperinr
+import pipeline
+from hyperinr.cluster import tasks
+from hyperinr.cluster.commands import main
+from hyperinr.cluster.datasets import StoredData
+from hyperinr.cluster.encoding import encode
+from hyperinr.cluster.plan import Plan
+from hyperinr.data.prepared import PreparedData
+from hyperinr.settings import load_settings, preset_path
+from hyperinr.storage import s3
+from hyperinr.training.record import TrainingRecord
+from tests.cluster.kubeflow_api import kubeflow_api
+from tests.system import processes
+
+pytestmark = pytest.mark.system
+
+ROOT = Path(__file__).parents[2]
+REMOTE = "s3://hyperinr/dvc"
+MODEL = "local-siren"
+
+
+def read_yaml(path):
+    return YAML(typ="safe").load(path)
+
+
+def locked_hash(project):
+    return read_yaml(project / "dvc.lock")["stages"]["prepare"]["outs"][0]["md5"]
+
+
+@pytest.fixture(scope="module")
+def project(tmp_path_factory, s3_server):
+    """A project whose pipeline has run, and is committed and pushed."""
+    folder = tmp_path_factory.mktemp("project")
+    for name in ("dvc.yaml", "pipeline.py", ".gitignore"):
+        shutil.copy(ROOT / name, folder)
+    shutil.copytree(ROOT / "components", folder / "components")
+    shutil.copy(preset_path("smoke"), folder / "params.yaml")
+    for command in (
+        "git init",
+        "dvc init",
+        "dvc config core.check_update false",
+        f"dvc remote add --default store {REMOTE}",
+        "dvc repro",
+        "dvc push",
+        "git add --all",
+        "git -c user.name=test -c user.email=test@example.com -c commit.gpgsign=false commit -m run",
+    ):
+        processes.run(command.split(), cwd=folder, env=s3_server.env)
+    return folder
+
+
+@pytest.fixture
+def clone(project, s3_folder, tmp_path, monkeypatch):
+    """The working folder is a fresh clone: no outputs, no DVC cache and no MLflow store."""
+    processes.run(["git", "clone", project, tmp_path / "clone"])
+    monkeypatch.chdir(tmp_path / "clone")
+    return tmp_path / "clone"
+
+
+def without_timings(tree):
+    if not isinstance(tree, dict):
+        return tree
+    return {key: without_timings(value) for key, value in tree.items() if not key.endswith("seconds")}
+
+
+def test_a_fresh_clone_pulls_the_results_and_redoes_no_work(project, clone):
+    processes.run(["dvc", "pull"])
+    log = processes.run(["dvc", "repro"]).stdout
+    assert [line for line in log.splitlines() if line.startswith("Running stage")] == [
+        "Running stage 'code':"
+    ]
+    for name in ("dvc.lock", "reports/index.html", f"outputs/models/{MODEL}/model.safetensors"):
+        assert (clone / name).read_bytes() == (project / name).read_bytes()
+
+
+def test_the_kubeflow_dag_gives_the_metrics_of_dvc(project, clone):
+    from mlflow import MlflowClient
+
+    command = [sys.executable, "pipeline.py", "local", "--data=dvc"]
+    result = subprocess.run(
+        command, env=processes.environment(), capture_output=True, text=True, timeout=1200
+    )
+    assert result.returncode == 0, result.stderr[-6000:]
+    page = Path(result.stdout.strip())
+
+    expected = json.loads((project / "reports" / "metrics.json").read_text())
+    assert set(expected) == set(read_yaml(project / "params.yaml")["models"])
+    assert without_timings(json.loads((page.parent / "metrics.json").read_text())) == without_timings(
+        expected
+    )
+
+    shown = json.loads((page.parents[1] / "executor_output.json").read_text())["artifacts"]
+    assert Path(shown["page"]["artifacts"][0]["uri"]).read_bytes() == page.read_bytes()
+    logged = shown["metrics"]["artifacts"][0]["metadata"]
+    assert logged[f"{MODEL}/evaluate/psnr"] == expected[MODEL]["evaluate"]["psnr"]
+
+    client = MlflowClient(f"sqlite:///{clone / 'mlflow.db'}")
+    name = read_yaml(project / "params.yaml")["project"]
+    for model in expected:
+        run = client.get_run(client.get_model_version_by_alias(f"{name}.{model}", "champion").run_id)
+        assert any(Path(run.info.artifact_uri.removeprefix("file://")).rglob("index.html"))
+
+
+def test_submit_sends_the_hash_of_current_pushed_data_only(project, clone, s3_folder, shared_data, capsys):
+    with kubeflow_api(shared_data) as api:
+
+        def submit(*options):
+            return main(pipeline.build, ["submit", f"--host={api.url}", *options]), capsys.readouterr().err
+
+        status, message = submit()
+        assert status == 0, message
+        commit = processes.run(["git", "rev-parse", "HEAD"]).stdout.strip()
+        arguments = {"data_remote": REMOTE, "data_hash": locked_hash(project), "git_commit": commit}
+        assert api.runs.pop()["runtime_config"]["parameters"] == arguments
+
+        assert "stale: data.limit has changed" in submit("--set=data.limit=77")[1]
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setattr("hyperinr.steps.code.source_fingerprint", lambda data: "other images")
+            assert "stale: their source" in submit()[1]
+
+        config = clone / ".dvc" / "config"
+        config.write_text(config.read_text().replace(REMOTE, s3_folder))
+        assert "dvc push" in submit()[1]  # on neither this machine nor the remote
+        shutil.copytree(project / ".dvc" / "cache", clone / ".dvc" / "cache", dirs_exist_ok=True)
+        assert "dvc push" in submit()[1]  # only on this machine
+
+        processes.run(["dvc", "push", "prepare"])
+        s3.delete(max(s3.list_objects(s3_folder), key=lambda entry: entry.size).uri)
+        message = submit()[1]  # the listing is there, and an array is not
+        assert "are gone" in message and not api.runs
+
+        s3.delete(message.partition("Delete ")[2].partition(",")[0])
+        processes.run(["dvc", "push", "prepare"])
+        assert submit()[0] == 0
+
+
+def test_the_cluster_prepares_an_s3_folder_and_notices_a_new_image(s3_folder, tmp_path, monkeypatch):
+    monkeypatch.setenv(tasks.IN_CLUSTER, "1")
+    random = np.random.default_rng(0)
+
+    def add_image(number):
+        Image.fromarray(random.integers(0, 256, (16, 16, 3), dtype=np.uint8)).save(tmp_path / "image.png")
+        s3.upload_file(tmp_path / "image.png", f"{s3_folder}/photos/class {number % 2}/{number}.png")
+
+    for number in range(29):
+        add_image(number)
+    settings = encode({"data": {"source": "folder", "path": f"{s3_folder}/photos", "size": 16}})
+    before = tasks.fingerprint(settings, "")
+    assert tasks.fingerprint(settings, "") == before
+    add_image(29)
+    assert tasks.fingerprint(settings, "") != before
+
+    data = dsl.Dataset(uri=str(tmp_path / "artifact"))
+    tasks.prepare(settings, "", "", f"{s3_folder}/cluster", data)
+    StoredData(data.metadata["remote"], data.metadata["hash"]).fetch(tmp_path / "copy")
+    manifest = PreparedData.open(tmp_path / "copy").manifest
+    assert (sum(manifest.counts.values()), manifest.classes) == (30, ["class 0", "class 1"])
+
+
+def test_a_component_with_several_gpus_trains_under_torchrun(project, s3_folder, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("OMP_NUM_THREADS", "1")
+    monkeypatch.setattr(tasks, "promised_device", lambda gpus: "cpu")
+    data, model, metrics = (
+        kind(uri=str(tmp_path / kind.__name__)) for kind in (dsl.Dataset, dsl.Model, dsl.Metrics)
+    )
+    tasks.prepare(encode({}), REMOTE, locked_hash(project), "", data)
+    items = Plan(load_settings(project / "params.yaml"), tmp_path).models()
+    (settings,) = [item["settings"] for item in items if item["label"] == MODEL]
+
+    tasks.train(MODEL, settings, 2, s3_folder, data, model, metrics)
+
+    record = TrainingRecord.read(Path(model.path))
+    assert (record.processes, record.best_psnr) == (2, metrics.metadata["best_psnr"])
+
+
+def test_the_trainer_jobs_command_trains_across_two_nodes(project, s3_folder, tmp_path, free_port):
+    job = read_yaml(ROOT / "k8s" / "overlays" / "multinode" / "job.yaml")["spec"]["trainer"]
+    command = [
+        *job["command"],
+        *job["args"],
+        *(f"--params={project / 'params.yaml'}", f"--data-hash={locked_hash(project)}", "--gpus=0"),
+        *("--set=tracking.uri=null", f"--set=cluster.storage={s3_folder}"),
+    ]
+    meeting = {"PET_NNODES": "2", "PET_MASTER_ADDR": "127.0.0.1", "PET_MASTER_PORT": str(free_port())}
+    with ExitStack() as stack:
+        nodes = [
+            stack.enter_context(
+                processes.running(
+                    command, tmp_path / "log", cwd=tmp_path, env={**meeting, "PET_NODE_RANK": rank}
+                )
+            )
+            for rank in "01"
+        ]
+        statuses = [node.wait(processes.PATIENCE) for node in nodes]
+    log = (tmp_path / "log").read_text()
+    assert statuses == [0, 0], log[-4000:]
+
+    (uri,) = [line for line in log.splitlines() if line.startswith(f"{s3_folder}/models/{MODEL}/")]
+    record = TrainingRecord.read(s3.local_copy(uri))
+    assert record.processes == 2
+    assert hyperinr.load(uri, device="cpu").parameter_count == record.parameters
