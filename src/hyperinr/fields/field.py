@@ -6,6 +6,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -19,7 +20,6 @@ from hyperinr.fields.tiling import TILE, assemble, shifted
 from hyperinr.fields.weights import GeneratedWeights, HeldWeights, is_shared
 from hyperinr.images.limits import check_size
 from hyperinr.images.picture import Appearance, Picture
-from hyperinr.images.resizing import resize
 
 Size = tuple[int, int]
 Crop = tuple[int, int, int, int]
@@ -83,17 +83,26 @@ class Field:
         size = self.size if size is None else (size[0], size[1])
         rows, columns = _window(size, crop)
         sampled = max(size[0], self.size[0]), max(size[1], self.size[1])
-        if sampled != size:  # point samples further apart than the native pixels would alias
-            return resize(self.render(sampled, tile=tile), size)[:, :, shifted(rows), shifted(columns)]
-        return assemble(partial(self._render_tile, size), rows, columns, tile)
+        if sampled == size:
+            return assemble(partial(self._render_tile, size), rows, columns, tile)
+        # Point samples further apart than the native pixels would alias, so those pixels are filtered.
+        read = partial(assemble, partial(self._render_tile, sampled), side=tile)
+        side = max(min(tile * size[axis] // sampled[axis] for axis in (0, 1)) - 6, 4)  # the filter adds 6
+        return assemble(partial(bicubic_window, read, sampled, size), rows, columns, side)
 
+    @torch.no_grad()
     def picture(self, size: Size | None = None, crop: Crop | None = None) -> Picture:
         """The field's one image, with the depth, alpha and colour profile of the file that it came from."""
         if len(self) != 1:
             raise UsageError(f"This field holds {len(self)} images; pick one, as in field[0].picture().")
-        appearance = self.appearance or Appearance(self.channels, 8, None, None)
-        with torch.no_grad():
-            return appearance.picture(self.render(size, crop)[0].cpu(), size or self.size, crop)
+        appearance, size = self.appearance or Appearance(self.channels), size or self.size
+        rows, columns = _window(size, crop)
+        bands = []  # so that the result is never held whole as floats
+        for top in rows[::TILE]:
+            band = columns.start, top, len(columns), min(TILE, rows.stop - top)
+            bands.append(appearance.picture(self.render(size, band)[0], size, band))
+        alpha = None if appearance.alpha is None else np.concatenate([band.alpha for band in bands])
+        return Picture(np.concatenate([band.pixels for band in bands]), alpha, appearance.profile)
 
     def __call__(self, coords: Tensor) -> Tensor:
         """Colours (batch, points, channels) at coords (points, 2): x, y in [-1, 1]. Differentiable."""
@@ -151,9 +160,12 @@ class Field:
             down = plan_axis(rows, size[0], self.size[0], self.cell, self.device)
             across = plan_axis(columns, size[1], self.size[1], self.cell, self.device)
             values = blend_grid(self.backbone, layers, down, across)
-        if self.base is None:
+        if (base := self.base) is None:
             return values
-        return bicubic_window(self.base, size, rows, columns) + self.bound * values.tanh()
+        enlarged = bicubic_window(
+            lambda y, x: base[..., shifted(y), shifted(x)], self.size, size, rows, columns
+        )
+        return enlarged + self.bound * values.tanh()
 
     def _render_tile(self, size: Size, rows: range, columns: range) -> Tensor:
         return self.paint(self.weights.window(*self.cells_under(size, rows, columns)), size, rows, columns)

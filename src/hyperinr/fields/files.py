@@ -48,9 +48,11 @@ def _pack(parts: Mapping[str, Any]) -> tuple[dict[str, Tensor], dict[str, Any]]:
 
     layers = weights.layers
     if isinstance(weights, GeneratedWeights):
-        generator = {f"generator.{name}": value for name, value in weights.generator.state_dict().items()}
+        generator = {
+            f"generator.{name}": _compact(value) for name, value in weights.generator.state_dict().items()
+        }
         batch, rows, columns = weights.grid
-        if batch * rows * columns * weights.per_cell <= sum(value.numel() for value in generator.values()):
+        if 4 * batch * rows * columns * weights.per_cell <= sum(value.nbytes for value in generator.values()):
             layers = weights.window(slice(0, rows), slice(0, columns))  # smaller than what makes them
         else:
             header["generator"] = asdict(weights.generator.shape)
@@ -66,13 +68,23 @@ def _pack(parts: Mapping[str, Any]) -> tuple[dict[str, Tensor], dict[str, Any]]:
     return {name: tensor for name, tensor in tensors.items() if tensor is not None}, header
 
 
+def _compact(tensor: Tensor) -> Tensor:
+    """As float16 where that loses nothing."""
+    return (
+        tensor.half() if tensor.is_floating_point() and torch.equal(tensor.half().float(), tensor) else tensor
+    )
+
+
 def read_field(path: Path, device: torch.device) -> dict[str, Any]:
     """Load a field's attributes."""
     with FORMAT.read(path) as (tensors, header):
         size, cell = (int(header["size"][0]), int(header["size"][1])), header["cell"]
         check_size(*size)
         appearance = _read_appearance(tensors, header, size)
-        tensors = {name: tensor.to(device, torch.float32) for name, tensor in tensors.items()}
+        tensors = {
+            name: tensor.to(device, torch.float32 if tensor.is_floating_point() else None)
+            for name, tensor in tensors.items()
+        }
         weights = _read_weights(tensors, header, size)
         grid = (1, 1) if cell is None else cover(size, cell)
         if header["backbone"]["kind"] not in KINDS or weights.grid[1:] != grid:
@@ -96,7 +108,7 @@ def _read_weights(
     ]
     if "generator" not in header:
         return HeldWeights(layers)
-    with torch.device("meta"):
+    with torch.random.fork_rng(devices=[]):  # loading must not move the caller's random numbers
         generator = CellGenerator(GeneratorShape(**header["generator"]))
     generator.load_state_dict(
         {name: tensors[f"generator.{name}"] for name in generator.state_dict()}, assign=True

@@ -7,21 +7,23 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from hyperinr.fields.tiling import convolve_window
+from hyperinr.fields.transform import PatchTransform
 
 INPUT_GAIN = 4.0  # brings centred pixels to a deviation of about 1
 OUTPUT_GAIN = 0.1  # keeps the blocks' corrections small beside the linear path
 
 
 class ResidualBlock(nn.Module):
-    """No normalisation, so a tile's result does not depend on the rest of the image."""
+    """A depthwise 3x3 filter, then a two-layer MLP. No normalisation, so a tile is independent of the rest."""
 
     def __init__(self, width: int) -> None:
         super().__init__()
-        self.gather = nn.Conv2d(width, width, 3, padding=1)
-        self.mix = shrunk(nn.Conv2d(width, width, 1), 0.1)
+        self.gather = nn.Conv2d(width, width, 3, padding=1, groups=width, bias=False)
+        self.expand = nn.Conv2d(width, 2 * width, 1)
+        self.mix = shrunk(nn.Conv2d(2 * width, width, 1), 0.1)
 
     def forward(self, features: Tensor) -> Tensor:
-        return features + self.mix(self.gather(features).relu_())
+        return self.mix(self.expand(self.gather(features)).relu_()).add_(features)
 
 
 @torch.no_grad()
@@ -48,41 +50,46 @@ class GeneratorShape:
 
 
 class CellGenerator(nn.Module):
-    """Latent (batch, numbers, rows, columns) to weight deltas (batch, outputs, cell rows, cell columns).
+    """Latent (batch, numbers, rows, columns) to weight deltas (batch, cell rows, cell columns, outputs).
 
-    A lapped linear map first spreads the latent over the pixels. The blocks then see the same pattern
-    wherever it lies in a patch, and learn several times faster than they do from the latent itself.
+    The transform first spreads the latent over the pixels. The blocks then see the same pattern wherever it
+    lies in a patch, and learn several times faster than they do from the latent itself.
     """
 
     def __init__(self, shape: GeneratorShape) -> None:
         super().__init__()
         self.shape = shape
-        window = shape.cell + 2 * (shape.cell // 2)  # the pixels in which a cell has a share
+        window = (shape.cell + 2 * (shape.cell // 2)) ** 2  # the pixels in which a cell has a share
+        self.transform = None
         if shape.latent is not None:
-            self.synthesis = nn.Conv2d(
-                shape.latent, shape.channels * shape.patch**2, 3, padding=1, bias=False
-            )
-            self.projection = nn.Conv2d(shape.channels, shape.outputs, window, shape.cell, bias=False)
-        self.stem = nn.Conv2d(shape.channels, shape.width, window, shape.cell)
+            self.transform = PatchTransform(shape.channels, shape.patch, shape.latent)
+            self.projection = nn.Linear(window, shape.outputs // shape.channels, bias=False)
+        self.stem = nn.Linear(shape.channels * window, shape.width)
         self.blocks = nn.Sequential(*(ResidualBlock(shape.width) for _ in range(shape.blocks)))
         self.head = shrunk(nn.Conv2d(shape.width, shape.outputs, 1), 0.01)
 
     def forward(self, latent: Tensor) -> Tensor:
-        shape, exact = self.shape, torch.autocast(latent.device.type, enabled=False)
-        with exact:  # the linear path carries the signal, for which bfloat16 is too coarse
-            pixels = (
-                latent
-                if shape.latent is None
-                else functional.pixel_shuffle(self.synthesis(latent), shape.patch)
-            )
-            pixels = functional.pad(pixels, [shape.cell // 2] * 4, mode="replicate")
-            pixels = pixels.contiguous(memory_format=torch.channels_last)
-            linear = None if shape.latent is None else self.projection(pixels)
-        correction = self.head(self.blocks(self.stem(INPUT_GAIN * pixels))).float()
-        return OUTPUT_GAIN * correction if linear is None else linear.add(correction, alpha=OUTPUT_GAIN)
+        windows = self._windows(latent if self.transform is None else self.transform.synthesise(latent))
+        features = self.stem(INPUT_GAIN * windows.flatten(3)).permute(0, 3, 1, 2)
+        correction = self.head(self.blocks(features)).permute(0, 2, 3, 1).float()
+        if self.transform is None:
+            return OUTPUT_GAIN * correction
+        with torch.autocast(latent.device.type, enabled=False):
+            return self.projection(windows).flatten(3).add(correction, alpha=OUTPUT_GAIN)
 
     def window(self, latent: Tensor, rows: slice, columns: slice) -> Tensor:
         """The deltas of these cells, from only the part of the latent that reaches them."""
         per_vector = self.shape.patch // self.shape.cell
-        halo = self.shape.blocks + 1 + per_vector
-        return convolve_window(self, latent, (rows, columns), halo, outputs=per_vector)
+        halo = self.shape.blocks + 1 + -(-per_vector // 4)  # lapping reaches a quarter of a patch
+        deltas = convolve_window(
+            lambda part: self(part).movedim(3, 1), latent, (rows, columns), halo, outputs=per_vector
+        )
+        return deltas.movedim(1, 3)
+
+    def _windows(self, pixels: Tensor) -> Tensor:
+        """The pixels around each cell: (batch, rows, columns, channels, window)."""
+        cell = self.shape.cell
+        side, padded = cell + 2 * (cell // 2), functional.pad(pixels, [cell // 2] * 4, mode="replicate")
+        rows, columns = pixels.shape[2] // cell, pixels.shape[3] // cell
+        windows = functional.unfold(padded, side, stride=cell).mT.contiguous()
+        return windows.view(len(pixels), rows, columns, -1, side**2)

@@ -1,16 +1,21 @@
-"""The bicubic of `images.resizing` at chosen positions: the base under a residual field."""
+"""The bicubic of `images.resizing`, for one window of the result or at scattered points."""
+
+import math
+from collections.abc import Callable
 
 import torch
 from torch import Tensor
 
 
-def _taps(positions: Tensor, length: int) -> tuple[Tensor, Tensor]:
-    """Indices and weights, both (points, 4), for positions in pixels from the image's edge."""
-    index = (positions.detach() - 0.5).floor().long()[:, None] + torch.arange(-1, 3, device=positions.device)
-    distance = (positions[:, None] - 0.5 - index).abs().float()
+def _taps(positions: Tensor, length: int, stretch: float = 1.0) -> tuple[Tensor, Tensor]:
+    """Indices and weights, both (points, taps), for positions in pixels from the image's edge."""
+    radius = math.ceil(2 * stretch)
+    around = torch.arange(1 - radius, 1 + radius, device=positions.device)
+    index = (positions.detach() - 0.5).floor().long()[:, None] + around
+    distance = ((positions[:, None] - 0.5 - index).abs() / stretch).float()
     near = (1.5 * distance - 2.5) * distance * distance + 1
     far = ((2.5 - 0.5 * distance) * distance - 4) * distance + 2
-    weights = torch.where(distance < 1, near, far) * ((index >= 0) & (index < length))
+    weights = torch.where(distance < 1, near, far) * ((distance < 2) & (index >= 0) & (index < length))
     return index.clamp(0, length - 1), weights / weights.sum(dim=1, keepdim=True)
 
 
@@ -21,16 +26,23 @@ def bicubic_at(images: Tensor, x: Tensor, y: Tensor) -> Tensor:
     return (around * row_weights[:, :, None] * column_weights[:, None, :]).sum(dim=(-2, -1))
 
 
-def bicubic_window(images: Tensor, size: tuple[int, int], rows: range, columns: range) -> Tensor:
-    """These rows and columns of the images enlarged to `size`, without making the rest."""
-    read_rows, down = _matrix(rows, size[0], images.shape[2])
-    read_columns, across = _matrix(columns, size[1], images.shape[3])
-    with torch.autocast(images.device.type, enabled=False):
-        return down.to(images) @ (images[:, :, read_rows, read_columns] @ across.T.to(images))
+def bicubic_window(
+    read: Callable[[range, range], Tensor],
+    source: tuple[int, int],
+    size: tuple[int, int],
+    rows: range,
+    columns: range,
+) -> Tensor:
+    """These rows and columns of images resized from `source` to `size`; `read` gives the pixels it needs."""
+    read_rows, down = _matrix(rows, size[0], source[0])
+    read_columns, across = _matrix(columns, size[1], source[1])
+    pixels = read(read_rows, read_columns).contiguous()
+    with torch.autocast(pixels.device.type, enabled=False):
+        return down.to(pixels) @ (pixels @ across.T.to(pixels))
 
 
-def _matrix(run: range, output: int, native: int) -> tuple[slice, Tensor]:
-    centres = (torch.arange(run.start, run.stop, dtype=torch.float64) + 0.5) * native / output
-    index, weights = _taps(centres, native)
-    read = slice(int(index.min()), int(index.max()) + 1)
-    return read, torch.zeros(len(run), read.stop - read.start).scatter_add(1, index - read.start, weights)
+def _matrix(run: range, output: int, source: int) -> tuple[range, Tensor]:
+    centres = (torch.arange(run.start, run.stop, dtype=torch.float64) + 0.5) * source / output
+    index, weights = _taps(centres, source, stretch=max(source / output, 1))
+    read = range(int(index.min()), int(index.max()) + 1)
+    return read, torch.zeros(len(run), len(read)).scatter_add(1, index - read.start, weights)

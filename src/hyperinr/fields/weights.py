@@ -59,7 +59,7 @@ class GeneratedWeights:
     def window(self, rows: slice, columns: slice) -> list[Tensor]:
         *shared, base = self.layers
         delta = self.generator.window(self.latent, rows, columns)
-        return [*shared, base + delta.permute(0, 2, 3, 1).unflatten(-1, base.shape)]
+        return [*shared, base + delta.unflatten(-1, base.shape)]
 
     def select(self, images: slice) -> Self:
         return replace(self, latent=self.latent[images])

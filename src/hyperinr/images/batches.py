@@ -16,8 +16,6 @@ def as_batch(images: Any, channels: int) -> tuple[Tensor, Appearance | None]:
     """(batch, channels, height, width) float32, and for a single picture what it has beside its colours."""
     if not isinstance(images, Tensor):
         picture = as_picture(images)
-        if picture.channels > channels and not picture.is_grey:
-            raise UsageError("This model is for grey images, and would lose this image's colours.")
         return picture.colour(channels)[None], picture.appearance
     if images.dim() != 4 or not len(images) or images.shape[1] not in (1, channels):
         raise UsageError(f"Images must be (batch, {channels}, height, width), not {tuple(images.shape)}.")

@@ -75,6 +75,9 @@ class GlobalLayout(nn.Module):
             WeightHead(self.latent, HEAD_WIDTH_FACTOR * architecture.width, layer) for layer in layers
         )
 
+    def encode(self, images: Tensor) -> Tensor:
+        return self.encoder(images)
+
     def latent_shape(self, size: tuple[int, int]) -> tuple[int, ...]:
         return (self.latent,)
 

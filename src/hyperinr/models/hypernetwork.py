@@ -41,8 +41,9 @@ class Hypernetwork(nn.Module):
             self.input_size = image_size[0] // scale, image_size[1] // scale
             self.layout = GlobalLayout(architecture, channels, layers, self.input_size)
 
-        # An untrained field is mid-grey, or adds nothing to its base.
-        layers[-1] *= 0.1 if self.input_size and not self.is_residual else 0
+        # An untrained field is about mid-grey, or adds nothing to its base.
+        if self.is_residual or architecture.layout == "local":
+            layers[-1].zero_()
         layers[-1][:, -1] = 0 if self.is_residual else 0.5
         self.base = nn.ParameterList(layers)
         self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
@@ -57,14 +58,16 @@ class Hypernetwork(nn.Module):
 
     @property
     def parameter_count(self) -> int:
-        return sum(parameter.numel() for parameter in self.parameters())
+        """Trained by gradient or fitted in closed form."""
+        fitted = [buffer for name, buffer in self.named_buffers() if name.endswith("components")]
+        return sum(tensor.numel() for tensor in [*self.parameters(), *fitted])
 
     def latent_size(self, size: Size) -> int:
         """Numbers kept of an input of this size."""
         return math.prod(self.layout.latent_shape(size))
 
     def encode(self, images: Any) -> Tensor:
-        """The latent of (batch, channels, height, width) floats in [0, 1], a path, a PIL image or an array."""
+        """The latent of a batch of floats in [0, 1], or of a path, a PIL image or an array."""
         return self._encode(as_batch(images, self.channels)[0].to(self.device))
 
     def generate(self, latent: Tensor, size: Size | None = None) -> Field:
@@ -99,8 +102,8 @@ class Hypernetwork(nn.Module):
             if self.backbone.omega(index) == HIDDEN_OMEGA:  # the sine multiplies each step by its omega
                 rates[id(layer)] = 1 / HIDDEN_OMEGA
         for name, parameter in self.named_parameters():
-            if name.endswith(("analysis.weight", "synthesis.weight", "projection.weight")):
-                rates[id(parameter)] = 0.2  # these start near their optimum, and carry the whole signal
+            if name.endswith("projection.weight"):
+                rates[id(parameter)] = 0.2  # it carries the whole signal
         return [(parameter, rates.get(id(parameter), 1.0)) for parameter in self.parameters()]
 
     def describe(self) -> dict[str, Any]:
@@ -120,7 +123,7 @@ class Hypernetwork(nn.Module):
 
     def _encode(self, images: Tensor) -> Tensor:
         self._check_size((images.shape[2], images.shape[3]))
-        return self.layout.encoder(images)
+        return self.layout.encode(images)
 
     def _check_size(self, size: Size) -> None:
         if self.input_size not in (None, size):

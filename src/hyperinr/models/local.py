@@ -4,63 +4,41 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from hyperinr.fields.generator import INPUT_GAIN, CellGenerator, GeneratorShape, ResidualBlock, shrunk
+from hyperinr.fields.generator import (
+    INPUT_GAIN,
+    OUTPUT_GAIN,
+    CellGenerator,
+    GeneratorShape,
+    ResidualBlock,
+    shrunk,
+)
 from hyperinr.fields.tiling import TILE, assemble, convolve_window, cover
 from hyperinr.fields.weights import GeneratedWeights
 from hyperinr.settings.model import Architecture
 
-CORRECTION_GAIN = 0.03
 
+class Prefilter(nn.Module):
+    """Residual blocks that move what the transform would drop into what it keeps."""
 
-class PatchEncoder(nn.Module):
-    """A lapped linear map from pixels to one vector a patch, with residual blocks beside it."""
-
-    def __init__(self, architecture: Architecture, channels: int) -> None:
+    def __init__(self, channels: int, cell: int, width: int, blocks: int) -> None:
         super().__init__()
-        self.patch, self.halo = architecture.patch, architecture.encoder_blocks + 1
-        self.analysis = nn.Conv2d(channels * self.patch**2, architecture.latent, 3, padding=1, bias=False)
-        self.correction = None
-        if architecture.encoder_blocks:
-            stride = self.patch // 2 if self.patch % 2 == 0 else self.patch
-            width, rest = 2 * architecture.width, self.patch // stride
-            self.correction = nn.Sequential(
-                nn.Conv2d(channels, width, stride, stride),
-                *(ResidualBlock(width) for _ in range(architecture.encoder_blocks)),
-                shrunk(nn.Conv2d(width, architecture.latent, rest, rest), 0.01),
-            )
+        self.correction = nn.Sequential(
+            nn.PixelUnshuffle(cell),
+            nn.Conv2d(channels * cell**2, width, 1),
+            *(ResidualBlock(width) for _ in range(blocks)),
+            shrunk(nn.Conv2d(width, channels * cell**2, 1), 0.01),
+            nn.PixelShuffle(cell),
+        )
 
-    def forward(self, images: Tensor) -> Tensor:
-        """(batch, channels, height, width) of any size to (batch, latent, rows, columns)."""
-        rows, columns = cover((images.shape[2], images.shape[3]), self.patch)
-
-        def encode_tile(*tile: range) -> Tensor:
-            return convolve_window(self._encode, images, tile, self.halo, inputs=self.patch)
-
-        return assemble(encode_tile, range(rows), range(columns), TILE // self.patch)
-
-    def _encode(self, images: Tensor) -> Tensor:
-        overhang = (0, -images.shape[3] % self.patch, 0, -images.shape[2] % self.patch)
-        centred = (functional.pad(images, overhang, mode="replicate") if any(overhang) else images) - 0.5
-        centred = centred.contiguous(memory_format=torch.channels_last)
-        with torch.autocast(images.device.type, enabled=False):
-            latent = self.analysis(functional.pixel_unshuffle(centred, self.patch))
-        if self.correction is None:
-            return latent
-        return latent.add(self.correction(INPUT_GAIN * centred), alpha=CORRECTION_GAIN)
-
-
-class WholeImage(nn.Module):
-    """Super-resolution needs no bottleneck: its latent is the low-resolution image."""
-
-    def forward(self, images: Tensor) -> Tensor:
-        return images - 0.5
+    def forward(self, centred: Tensor) -> Tensor:
+        scaled = (INPUT_GAIN * centred).contiguous(memory_format=torch.channels_last)
+        return centred.add(self.correction(scaled), alpha=OUTPUT_GAIN)
 
 
 class LocalLayout(nn.Module):
     def __init__(self, architecture: Architecture, channels: int, layers: list[Tensor]) -> None:
         super().__init__()
         reconstructs = architecture.task == "reconstruction"
-        self.encoder = PatchEncoder(architecture, channels) if reconstructs else WholeImage()
         self.generator = CellGenerator(
             GeneratorShape(
                 channels,
@@ -73,6 +51,30 @@ class LocalLayout(nn.Module):
             )
         )
         self.cell: int | None = self.generator.shape.cell
+        blocks = architecture.encoder_blocks if reconstructs else 0
+        self.prefilter = (
+            Prefilter(channels, architecture.cell, architecture.width, blocks) if blocks else nn.Identity()
+        )
+        self.halo = -(
+            -(blocks * architecture.cell + architecture.patch // 4) // architecture.patch
+        )  # in patches
+
+    def encode(self, images: Tensor) -> Tensor:
+        """(batch, channels, height, width) of any size to (batch, latent, rows, columns)."""
+        transform = self.generator.transform
+        if transform is None:  # super-resolution needs no bottleneck
+            return images - 0.5
+
+        def encode_part(part: Tensor) -> Tensor:
+            overhang = (0, -part.shape[3] % transform.patch, 0, -part.shape[2] % transform.patch)
+            whole = functional.pad(part, overhang, mode="replicate") if any(overhang) else part
+            return transform.analyse(self.prefilter(whole - 0.5))
+
+        def encode_tile(*tile: range) -> Tensor:
+            return convolve_window(encode_part, images, tile, self.halo, inputs=transform.patch)
+
+        rows, columns = cover((images.shape[2], images.shape[3]), transform.patch)
+        return assemble(encode_tile, range(rows), range(columns), TILE // transform.patch)
 
     def latent_shape(self, size: tuple[int, int]) -> tuple[int, ...]:
         shape = self.generator.shape

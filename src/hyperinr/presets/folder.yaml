@@ -5,7 +5,7 @@ data: {source: folder, path: images, size: 64, mode: patches, patches: 16}
 
 models:
   local-siren:
-    latent: 32
+    latent: 128
     train: {minutes: 5, batch_size: 16, crop: 32}
   super-resolution:
     task: super_resolution

@@ -5,6 +5,7 @@ data: {source: demo, size: 32, limit: 48}
 
 models:
   local-siren:
+    encoder_blocks: 1
     width: 16
     blocks: 1
     train: {steps: 16, batch_size: 8}

@@ -42,9 +42,9 @@ class Architecture(Section):
     task: Literal["reconstruction", "super_resolution"] = "reconstruction"
     layout: Literal["local", "global"] = "local"
     backbone: BackboneSettings = BackboneSettings()
-    latent: int = Field(24, ge=1, le=65_536)
+    latent: int = Field(96, ge=1, le=65_536)
     """Numbers kept for each patch. A `global` model's patch is the whole image."""
-    patch: int = Field(8, ge=1, le=32)
+    patch: int = Field(16, ge=4, le=128, multiple_of=2)
     """Side of a `local` model's patch, in pixels."""
     cell: int = Field(2, ge=1, le=32)
     """Side of a `local` model's cell, in pixels. For super-resolution it is always 1."""
@@ -52,8 +52,8 @@ class Architecture(Section):
     """Channels of a `local` weight head, or of a `global` encoder's first block."""
     blocks: int = Field(3, ge=0, le=64)
     """Residual blocks in a `local` weight head."""
-    encoder_blocks: int = Field(0, ge=0, le=64)
-    """Residual blocks beside a `local` encoder's linear path. They pay off only in long runs."""
+    encoder_blocks: int = Field(2, ge=0, le=64)
+    """Residual blocks before a `local` encoder's transform."""
     scale: int = Field(2, ge=2, le=16)
     """The enlargement that a super-resolution model is trained for."""
 

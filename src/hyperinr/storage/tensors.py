@@ -1,6 +1,7 @@
 """safetensors files with a JSON header that says what they are."""
 
 import json
+import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -18,6 +19,14 @@ from hyperinr.storage.atomic import whole_file
 HEADER_KEY = "hyperinr"  # a single key, because safetensors writes several in a random order
 
 
+def _checksum(tensors: Mapping[str, Tensor], header: Mapping[str, Any]) -> int:
+    """CRC-32 of the header as sorted JSON, then of each tensor's bytes in the order of their names."""
+    checksum = zlib.crc32(json.dumps(header, sort_keys=True).encode())
+    for name in sorted(tensors):
+        checksum = zlib.crc32(tensors[name].reshape(-1).view(torch.uint8).numpy().data, checksum)
+    return checksum
+
+
 @dataclass(frozen=True)
 class TensorFormat:
     """One kind of file, and the newest version of it that this code reads and writes."""
@@ -26,11 +35,12 @@ class TensorFormat:
     version: int
 
     def write(self, path: Path, tensors: Mapping[str, Tensor], header: Mapping[str, Any]) -> None:
-        text = json.dumps({"format": self.kind, "version": self.version, **header}, sort_keys=True)
         flat = {
             name: tensor.detach().cpu().clone(memory_format=torch.contiguous_format)
             for name, tensor in tensors.items()
         }
+        header = {"format": self.kind, "version": self.version, **header}
+        text = json.dumps({**header, "checksum": _checksum(flat, header)}, sort_keys=True)
         with whole_file(path) as draft:
             draft.write_bytes(save(flat, {HEADER_KEY: text}))
 
@@ -44,6 +54,8 @@ class TensorFormat:
                 header = json.loads((file.metadata() or {}).get(HEADER_KEY, "{}"))
                 self._check(path, header)
                 tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+            if header.pop("checksum") != _checksum(tensors, header):
+                raise ValueError("its checksum does not match")
             yield tensors, header
         except (SafetensorError, AttributeError, LookupError, RuntimeError, TypeError, ValueError) as error:
             cause = " ".join(str(error).split())[:200]

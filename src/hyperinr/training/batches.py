@@ -1,5 +1,6 @@
 """Training batches as a function of the seed and the step, so that a resumed run sees the same ones."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -14,6 +15,16 @@ from hyperinr.settings.model import TrainSettings
 @lru_cache(maxsize=2)
 def _epoch_order(seed: int, epoch: int, count: int) -> np.ndarray:
     return np.random.default_rng([seed, 0, epoch]).permutation(count)
+
+
+def data_in_batches(
+    data: PreparedData, split: str, limit: int | None = None, pixels: int = 2**16
+) -> Iterator[Tensor]:
+    """A split, or its first `limit` images, in order and about `pixels` at a time."""
+    count = min(data.count(split), limit or data.count(split))
+    batch = max(pixels // data.manifest.size**2, 1)
+    for start in range(0, count, batch):
+        yield data.batch(split, slice(start, min(start + batch, count)))
 
 
 @dataclass(frozen=True)

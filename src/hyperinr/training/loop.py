@@ -168,7 +168,7 @@ class _Run:
             [time.monotonic() - self.began, self.validation_seconds], device=self.model.device
         )
         record.seconds, validation_seconds = broadcast(clock).tolist()
-        self.reserve = 1.5 * (record.seconds - started + validation_seconds)
+        self.reserve = 2 * (record.seconds - started + validation_seconds)
 
     def _score(self) -> float:
         started = time.monotonic()
@@ -220,7 +220,8 @@ class _Run:
             self.on_progress(self.record.model_copy(deep=True))
 
     def _diverged(self) -> NoReturn:
-        message = f"The loss of {self.record.name} is not finite by step {self.record.steps}: lower its learning_rate."
+        name, step = self.record.name, self.record.steps
+        message = f"The loss of {name} is not finite by step {step}: lower its learning_rate."
         if self.location and self.accelerator.is_main_process:
             self.model.load_state_dict(self.best)
             kept = rescue_model(self.location, self.model)

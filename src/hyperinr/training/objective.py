@@ -34,7 +34,7 @@ def enlarge_sharply(images: Tensor, factor: int) -> Tensor:
 
 def enlargement_at(step: int) -> int:
     """Some steps sample between the pixels, where nothing else would constrain the field."""
-    return {3: 2, 7: 3}.get(step % 8, 1)
+    return {3: 2, 11: 3}.get(step % 16, 1)
 
 
 class Objective(nn.Module):

@@ -1,6 +1,7 @@
 """Where a training run begins: its identity, its model, and a closed-form start for the linear path."""
 
 import hashlib
+from collections.abc import Iterator
 
 import torch
 from torch import Tensor
@@ -10,11 +11,13 @@ from hyperinr.data.prepared import PreparedData
 from hyperinr.errors import UsageError
 from hyperinr.fields.blending import reach
 from hyperinr.models.hypernetwork import Hypernetwork
-from hyperinr.models.local import LocalLayout, PatchEncoder
+from hyperinr.models.local import LocalLayout
 from hyperinr.settings.model import ModelSettings
+from hyperinr.training.batches import data_in_batches
 
-START_PIXELS = 2**21
-LAPPING_ROUNDS = 3
+PATCHES_PER_NUMBER = 32
+DETAIL_FLOOR = 0.02
+RIDGE = 3e-3
 
 
 def fingerprint(
@@ -46,48 +49,27 @@ def build_model(settings: ModelSettings, data: PreparedData, initial: Hypernetwo
 
 @torch.no_grad()
 def start_linear(model: Hypernetwork, data: PreparedData) -> None:
-    """Set a `local` model's linear path to about the best that a linear map can do."""
-    layout = model.layout
-    if not (isinstance(layout, LocalLayout) and isinstance(layout.encoder, PatchEncoder)):
+    """Fit a `local` model's transform, and make its field give back what the transform keeps."""
+    if not isinstance(model.layout, LocalLayout) or (transform := model.layout.generator.transform) is None:
         return
-    patch = layout.encoder.patch
-    images = data.batch("train", slice(max(START_PIXELS // data.manifest.size**2, 1))).to(model.device)
-    images = functional.pad(images, (0, -images.shape[-1] % patch) * 2, mode="replicate")
-    analysis, synthesis = _lapped_pca(
-        functional.pixel_unshuffle(images - 0.5, patch), model.architecture.latent
-    )
-    layout.encoder.analysis.weight.copy_(analysis)
-    layout.generator.synthesis.weight.copy_(synthesis)
-    layout.generator.projection.weight.copy_(_projection(model))
+    size, numbers = data.manifest.size, transform.components.shape[1]
+    wanted = max(PATCHES_PER_NUMBER * numbers // max(size // transform.patch, 1) ** 2, 1000)
 
+    def batches() -> Iterator[Tensor]:
+        for images in data_in_batches(data, "train", wanted, pixels=2**19):
+            whole = functional.pad(
+                images.to(model.device), (0, -size % transform.patch) * 2, mode="replicate"
+            )
+            # The loss counts every image alike, so busy ones must not decide the components.
+            detail = whole.diff(dim=3).square().mean(dim=(1, 2, 3), keepdim=True).sqrt()
+            yield (whole - 0.5) / (detail + DETAIL_FLOOR)
 
-def _least_squares(gram: Tensor, moments: Tensor, ridge: float) -> Tensor:
-    damping = ridge * gram.diagonal().mean() + 1e-12
-    return torch.linalg.solve(
-        gram.double() + damping * torch.eye(len(gram)).to(gram), moments.double()
-    ).float()
-
-
-def _lapped_pca(patches: Tensor, latent: int) -> tuple[Tensor, Tensor]:
-    """3x3 kernels from patches (images, numbers, rows, columns) to a latent and back.
-
-    Subspace iteration from PCA: solve for the synthesis, then analyse with its transpose.
-    """
-    vectors = patches.movedim(1, -1).flatten(0, 2)
-    components = torch.linalg.eigh((vectors.T @ vectors).double()).eigenvectors.flip(1)[:, :latent].float()
-    components = functional.pad(components, (0, latent - components.shape[1]))
-    synthesis = functional.pad(components[:, :, None, None], (1, 1, 1, 1))
-    for _ in range(LAPPING_ROUNDS):
-        analysis = synthesis.transpose(0, 1).flip(2, 3)
-        around = functional.unfold(functional.conv2d(patches, analysis, padding=1), 3, padding=1).mT.flatten(
-            0, 1
-        )
-        synthesis = _least_squares(around.T @ around, around.T @ vectors, 1e-5).T.unflatten(1, (latent, 3, 3))
-    return analysis, synthesis
+    transform.fit(batches)
+    model.layout.generator.projection.weight.copy_(_projection(model))
 
 
 def _projection(model: Hypernetwork) -> Tensor:
-    """The kernel that fits a cell's last layer to the pixels in which it has a share, channel by channel."""
+    """The matrix that fits a cell's last layer to the pixels in which it has a share, channel by channel."""
     cell = model.architecture.cell
     fractions = (torch.arange(cell, device=model.device) + (cell + 1) % 2 / 2) / cell
     coords, shares = (both.flatten()[cell % 2 :] for both in reach(fractions))
@@ -95,5 +77,5 @@ def _projection(model: Hypernetwork) -> Tensor:
     *hidden, last = model.base
     units = model.backbone([*hidden, torch.eye(last.shape[1]).to(last)], points)  # (units + 1, points)
     weighted = units * torch.outer(shares, shares).flatten()
-    fit = _least_squares(weighted @ units.T, weighted, 3e-3)
-    return torch.block_diag(*[fit] * model.channels).unflatten(1, (model.channels, len(coords), len(coords)))
+    gram = weighted @ units.T
+    return torch.linalg.solve(gram + RIDGE * gram.diagonal().mean() * torch.eye(len(gram)).to(gram), weighted)

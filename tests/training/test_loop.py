@@ -1,0 +1,159 @@
+import pytest
+import torch
+
+from hyperinr.data.prepared import PreparedData
+from hyperinr.errors import HyperinrError
+from hyperinr.models.folder import load_model
+from hyperinr.settings.model import ModelSettings
+from hyperinr.training import hardware, loop
+from hyperinr.training.batches import Batches
+from hyperinr.training.checkpoints import read_checkpoint
+from hyperinr.training.objective import Objective
+from hyperinr.training.validation import score
+
+
+@pytest.fixture(scope="module")
+def data(smoke_data):
+    return PreparedData.open(smoke_data)
+
+
+def settings(fields=None, **train):
+    train = {"steps": 24, "batch_size": 4, **train}
+    return ModelSettings(**{"width": 8, "blocks": 1, "encoder_blocks": 1, **(fields or {})}, train=train)
+
+
+def run(data, model_settings=None, checkpoints=None, **options):
+    options = {"code_hash": "code", "device": "cpu", **options}
+    return loop.train(
+        "a", model_settings or settings(), data, checkpoints=checkpoints and str(checkpoints), **options
+    )
+
+
+def same_weights(one, other):
+    return all(map(torch.equal, one.state_dict().values(), other.state_dict().values()))
+
+
+@pytest.fixture(scope="module")
+def unbroken(data):
+    return run(data)
+
+
+def test_a_seeded_run_repeats_exactly_and_another_seed_does_not(data, unbroken):
+    assert same_weights(run(data)[0], unbroken[0])
+    assert not same_weights(run(data, settings(seed=1))[0], unbroken[0])
+
+
+def test_the_result_is_the_best_on_validation(data, unbroken):
+    model, record = unbroken
+
+    assert [point.step for point in record.history] == [8, 16, 24]
+    assert record.best_psnr == max(point.validation_psnr for point in record.history)
+    assert score(model, data, "validation") == pytest.approx(record.best_psnr)
+
+
+@pytest.mark.parametrize("layout", ["local", "global"])
+@pytest.mark.parametrize("task", ["reconstruction", "super_resolution"])
+def test_training_improves_each_layout_at_each_task(data, layout, task):
+    scores = []
+    model_settings = settings({"layout": layout, "task": task}, steps=24, batch_size=8, learning_rate=0.003)
+
+    run(data, model_settings, on_progress=lambda record: scores.append(record.best_psnr))
+
+    assert scores[-1] > scores[0]
+
+
+def test_an_interrupted_run_resumes_to_the_same_weights(data, unbroken, tmp_path):
+    def interrupt(record):
+        if record.steps == 16:
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        run(data, checkpoints=tmp_path, on_progress=interrupt)
+    seen = []
+    model, record = run(data, checkpoints=tmp_path, on_progress=lambda record: seen.append(record.steps))
+
+    assert seen == [16, 24]
+    assert same_weights(model, unbroken[0])
+    assert [point.loss for point in record.history] == [point.loss for point in unbroken[1].history]
+
+
+def test_only_the_same_code_and_settings_find_a_checkpoint(data, tmp_path):
+    def first_step(*arguments, **options):
+        seen = []
+        run(data, *arguments, tmp_path, on_progress=lambda record: seen.append(record.steps), **options)
+        return seen[0]
+
+    assert [first_step(settings(steps=2)), first_step(settings(steps=2))] == [0, 2]
+    assert first_step(settings(steps=2), code_hash="other") == first_step(settings(steps=2, seed=1)) == 0
+
+
+def test_a_loss_that_is_not_finite_stops_and_keeps_the_last_good_checkpoint(data, tmp_path, monkeypatch):
+    forward = Objective.forward
+    monkeypatch.setattr(
+        Objective,
+        "forward",
+        lambda self, images, step: forward(self, images, step) * (torch.nan if step == 12 else 1),
+    )
+
+    with pytest.raises(HyperinrError, match="not finite by step 16"):
+        run(data, checkpoints=tmp_path)
+
+    checkpoint = read_checkpoint(str(next(tmp_path.glob("*.safetensors"))))
+    assert checkpoint.record.steps == 8
+    assert score(load_model(next(tmp_path.glob("*-best"))), data, "validation") == checkpoint.record.best_psnr
+
+
+def test_a_budget_in_minutes_is_kept(data, monkeypatch):
+    class Clock:  # a tenth of a second passes whenever anyone looks
+        now = 0.0
+
+        def monotonic(self):
+            self.now += 0.1
+            return self.now
+
+    monkeypatch.setattr(loop, "time", Clock())
+
+    record = run(data, settings(steps=None, minutes=0.05, batch_size=1))[1]
+
+    assert 2 < record.seconds <= 3
+    assert record.history[-1].learning_rate < record.settings.train.learning_rate / 2
+
+
+def test_fine_tuning_starts_from_the_model_and_leaves_it_untouched(data, unbroken):
+    initial, scores = unbroken[0], []
+    before = score(initial, data, "validation")
+
+    run(data, initial=initial, on_progress=lambda record: scores.append(record.best_psnr))
+
+    assert scores[0] == pytest.approx(before)
+    assert score(initial, data, "validation") == before
+
+
+@pytest.mark.parametrize("fields", [{}, {"layout": "global"}, {"task": "super_resolution"}])
+def test_mixed_precision_trains_to_about_the_same_score(data, monkeypatch, fields):
+    scores = []
+    for has_bfloat16 in (False, True):
+        monkeypatch.setattr(hardware, "has_bfloat16", lambda device, answer=has_bfloat16: answer)
+        scores.append(run(data, settings(fields, steps=4, batch_size=2))[1].history[-1].validation_psnr)
+
+    assert scores[0] != scores[1]
+    assert scores[0] == pytest.approx(scores[1], abs=0.5)
+
+
+def test_processes_share_each_batch_and_an_epoch_sees_each_image_once(data):
+    train = settings(batch_size=5, crop=16).train
+    whole, halves = Batches(data, train), [Batches(data, train, process, 2) for process in range(2)]
+
+    seen = [index for step in range(data.count("train")) for index in whole.indices(step)]
+
+    assert sorted(seen[: data.count("train")]) == list(range(data.count("train")))
+    assert torch.equal(whole[3][0::2], halves[0][3])
+    assert torch.equal(whole[3][1::2], halves[1][3])
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+def test_a_gpu_trains_to_about_the_same_score(data, unbroken):
+    model, record = run(data, device="auto")
+
+    assert model.device.type == "cuda"
+    assert record.best_psnr == pytest.approx(unbroken[1].best_psnr, abs=0.5)
