@@ -25,7 +25,7 @@ from tests.tracking.helpers import curve, runs_of
 pytestmark = pytest.mark.system
 
 NAME = "local-siren"
-STEPS = 256  # enough to be killed twice with most of the work still ahead
+STEPS = 512  # enough to be killed twice with most of the work still ahead
 OUTPUT = Path("outputs", "models", NAME)
 
 

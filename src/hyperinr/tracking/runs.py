@@ -24,6 +24,7 @@ CURVES = ("loss", "learning_rate", "seconds", "validation_psnr")  # the last one
 HASHES = ("fingerprint", "data_hash", "code_hash")
 COMMIT_TAG = "mlflow.source.git.commit"
 LINEAGE = (*HASHES, COMMIT_TAG)
+TRAINING_VIEW = {"mlflow.experimentKind": "custom_model_development"}  # the UI's other view is for LLM traces
 
 
 def live_log(settings: Settings) -> Callable[[TrainingRecord], None]:
@@ -100,8 +101,9 @@ def _experiment(client: "MlflowClient", project: str) -> str:
 
     if not (experiment := client.get_experiment_by_name(project)):
         file = sqlite_file(client.tracking_uri)
+        artifacts = (file.parent / "mlruns" / project).as_uri() if file else None
         try:
-            return client.create_experiment(project, file and (file.parent / "mlruns" / project).as_uri())
+            return client.create_experiment(project, artifacts, TRAINING_VIEW)
         except MlflowException:
             if not (experiment := client.get_experiment_by_name(project)):  # else another pod was first
                 raise
