@@ -46,10 +46,10 @@ def test_a_zero_delta_gives_the_base_network(make_model):
 def test_a_zero_delta_gives_every_local_cell_the_base_layer(make_model):
     model = make_model()
     model.base[-1].copy_(noise(3, 17))
-    for parameter in [*model.layout.generator.head.parameters(), model.layout.generator.projection.weight]:
+    for parameter in model.layout.generator.head.parameters():
         parameter.zero_()
 
-    (weights,) = model(noise(1, 3, 6, 8)).own_weights()
+    (weights,) = model.generate(torch.zeros(1, 96, 1, 1), size=(6, 8)).own_weights()
 
     assert torch.equal(weights, model.base[-1].flatten().expand(1, 3, 4, -1))
 

@@ -14,7 +14,7 @@ OUTPUT_GAIN = 0.1  # keeps the blocks' corrections small beside the linear path
 
 
 class ResidualBlock(nn.Module):
-    """A depthwise 3x3 filter, then a two-layer MLP. No normalisation, so a tile is independent of the rest."""
+    """A depthwise 3x3 filter, then a two-layer MLP. No normalisation, so tiles are independent."""
 
     def __init__(self, width: int) -> None:
         super().__init__()
@@ -75,7 +75,7 @@ class CellGenerator(nn.Module):
         if self.transform is None:
             return OUTPUT_GAIN * correction
         with torch.autocast(latent.device.type, enabled=False):
-            return self.projection(windows).flatten(3).add(correction, alpha=OUTPUT_GAIN)
+            return (windows @ self._flat_projection().T).flatten(3).add(correction, alpha=OUTPUT_GAIN)
 
     def window(self, latent: Tensor, rows: slice, columns: slice) -> Tensor:
         """The deltas of these cells, from only the part of the latent that reaches them."""
@@ -85,6 +85,12 @@ class CellGenerator(nn.Module):
             lambda part: self(part).movedim(3, 1), latent, (rows, columns), halo, outputs=per_vector
         )
         return deltas.movedim(1, 3)
+
+    def _flat_projection(self) -> Tensor:
+        """The projection, made to send a window's mean to the bias alone: flat colour shows no grid."""
+        weight = self.projection.weight
+        to_bias = functional.pad(weight.new_ones(1, 1), (0, 0, len(weight) - 1, 0)) / weight.shape[1]
+        return weight - weight.mean(dim=1, keepdim=True) + to_bias
 
     def _windows(self, pixels: Tensor) -> Tensor:
         """The pixels around each cell: (batch, rows, columns, channels, window)."""

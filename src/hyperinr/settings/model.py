@@ -24,9 +24,9 @@ class TrainSettings(Section):
     """Budget in optimiser steps; such a run repeats exactly."""
     minutes: float | None = Field(None, gt=0)
     """Budget in wall-clock time, including the linear start and validation."""
-    batch_size: int = Field(32, ge=1, le=65_536)
+    batch_size: int = Field(16, ge=1, le=65_536)
     """Images in a step, over all processes."""
-    learning_rate: float = Field(8e-3, gt=0)
+    learning_rate: float = Field(1e-2, gt=0)
     crop: int | None = Field(None, ge=8)
     """Train on random squares of this side: more, smaller steps from large images."""
     seed: int = Field(0, ge=0, lt=2**32)

@@ -9,6 +9,7 @@ from hyperinr.settings.model import Architecture
 
 ERROR_FLOOR = 1e-5  # 50 dB; below it, an image that is already right would drown the others' gradients
 LOBES = 4
+GRID_WEIGHT = 40.0
 
 
 def input_and_target(architecture: Architecture, images: Tensor) -> tuple[Tensor, Tensor]:
@@ -37,6 +38,15 @@ def enlargement_at(step: int) -> int:
     return {3: 2, 11: 3}.get(step % 16, 1)
 
 
+def grid_error(error: Tensor, period: int) -> Tensor:
+    """(batch,) mean square of what repeats from cell to cell. PSNR hardly notices it; the eye does."""
+    rows, columns = error.shape[2] // period, error.shape[3] // period
+    cells = (
+        error[..., : rows * period, : columns * period].unflatten(3, (columns, -1)).unflatten(2, (rows, -1))
+    )
+    return cells.mean(dim=(2, 4)).var(dim=(2, 3), correction=0).mean(dim=1)
+
+
 class Objective(nn.Module):
     """The mean logarithm of each image's squared error: the mean PSNR, up to sign and scale."""
 
@@ -45,9 +55,15 @@ class Objective(nn.Module):
         self.model = model
 
     def forward(self, images: Tensor, step: int) -> Tensor:
+        factor = enlargement_at(step) if self.model.architecture.layout == "local" else 1
         with torch.autocast(images.device.type, enabled=False):
             inputs, target = input_and_target(self.model.architecture, images)
-            if self.model.architecture.layout == "local" and (factor := enlargement_at(step)) > 1:
-                target = enlarge_sharply(target, factor)
-        result = self.model.field_of(inputs).render((target.shape[2], target.shape[3]))
-        return ((result - target).square().mean(dim=(1, 2, 3)) + ERROR_FLOOR).log().mean()
+            target = enlarge_sharply(target, factor) if factor > 1 else target
+        field = self.model.field_of(inputs)
+        error = field.render((target.shape[2], target.shape[3])) - target
+        squared = error.square().mean(dim=(1, 2, 3))
+        if field.cell is not None and factor > 1:
+            squared = squared + GRID_WEIGHT * grid_error(
+                error, field.cell * target.shape[3] // inputs.shape[3]
+            )
+        return (squared + ERROR_FLOOR).log().mean()

@@ -78,4 +78,6 @@ def _projection(model: Hypernetwork) -> Tensor:
     units = model.backbone([*hidden, torch.eye(last.shape[1]).to(last)], points)  # (units + 1, points)
     weighted = units * torch.outer(shares, shares).flatten()
     gram = weighted @ units.T
-    return torch.linalg.solve(gram + RIDGE * gram.diagonal().mean() * torch.eye(len(gram)).to(gram), weighted)
+    damping = torch.full_like(gram[0], RIDGE) * gram.diagonal().mean()
+    damping[-1] *= 1e-3  # the bias is all but free, so that it alone takes the mean
+    return torch.linalg.solve(gram + damping.diag(), weighted)
