@@ -4,6 +4,7 @@ stages:
     desc: Check params.yaml and hash each step's code
     cmd: hyperinr step code -o outputs/code
     always_changed: true
+    params: [project, data, models, lpips, evaluate, refine, probe, superres, report, tracking]
     outs:
       - outputs/code: {cache: false}
 

@@ -92,7 +92,9 @@ def test_a_loss_that_is_not_finite_stops_and_keeps_the_last_good_checkpoint(data
     monkeypatch.setattr(
         Objective,
         "forward",
-        lambda self, images, step: forward(self, images, step) * (torch.nan if step == 12 else 1),
+        lambda self, inputs, target, step: (
+            forward(self, inputs, target, step) * (torch.nan if step == 12 else 1)
+        ),
     )
 
     with pytest.raises(HyperinrError, match="not finite by step 16"):
@@ -141,14 +143,23 @@ def test_mixed_precision_trains_to_about_the_same_score(data, monkeypatch, field
 
 
 def test_processes_share_each_batch_and_an_epoch_sees_each_image_once(data):
-    train = settings(batch_size=5, crop=16).train
+    train = settings({"task": "super_resolution"}, batch_size=5, crop=16, spoiled=0.5)
     whole, halves = Batches(data, train), [Batches(data, train, process, 2) for process in range(2)]
 
     seen = [index for step in range(data.count("train")) for index in whole.indices(step)]
 
     assert sorted(seen[: data.count("train")]) == list(range(data.count("train")))
-    assert torch.equal(whole[3][0::2], halves[0][3])
-    assert torch.equal(whole[3][1::2], halves[1][3])
+    for process, half in enumerate(halves):
+        assert all(torch.equal(all_[process::2], part) for all_, part in zip(whole[3], half[3], strict=True))
+
+
+def test_spoiled_inputs_differ_a_little_and_their_targets_not_at_all(data):
+    clean, spoiled = (
+        Batches(data, settings({"task": "super_resolution"}, spoiled=share))[0] for share in (0, 1)
+    )
+
+    assert torch.equal(clean[1], spoiled[1])
+    assert 0.001 < (clean[0] - spoiled[0]).abs().mean() < 0.05
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")

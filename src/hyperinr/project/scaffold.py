@@ -31,7 +31,8 @@ def create_project(folder: Path, preset: str, data: str | None = None) -> None:
         if not (folder / name).exists():
             with whole_file(folder / name) as draft:
                 draft.write_bytes(content)
-    _extend_gitignore(folder / ".gitignore")
+    for name in (".gitignore", ".dvcignore"):
+        _extend_ignore_file(folder / name)
     _start_repositories(folder.resolve())
 
 
@@ -89,8 +90,8 @@ def _is_in_the_way(folder: Path, name: str, content: bytes) -> bool:
     return path.is_symlink() or path.exists() or path.parent.is_file()
 
 
-def _extend_gitignore(path: Path) -> None:
-    entries = (_template() / ".gitignore").read_bytes().partition(IGNORE_HEADING.encode())[2].split()
+def _extend_ignore_file(path: Path) -> None:
+    entries = (_template() / path.name).read_bytes().partition(IGNORE_HEADING.encode())[2].split()
     present = path.read_bytes() if path.exists() else b""
     if missing := [entry for entry in entries if entry not in present.splitlines()]:
         with path.open("ab") as file:

@@ -29,6 +29,8 @@ class TrainSettings(Section):
     learning_rate: float = Field(1e-2, gt=0)
     crop: int | None = Field(None, ge=8)
     """Train on random squares of this side: more, smaller steps from large images."""
+    spoiled: float = Field(0.0, ge=0, le=1)
+    """Share of super-resolution inputs that get another shrinking kernel, noise or JPEG compression."""
     seed: int = Field(0, ge=0, lt=2**32)
 
     @model_validator(mode="after")
@@ -72,7 +74,9 @@ class ModelSettings(Architecture):
         return Architecture(**{name: getattr(self, name) for name in Architecture.model_fields})
 
     @model_validator(mode="after")
-    def _crops_only_where_sizes_are_free(self) -> Self:
+    def _training_fits_the_model(self) -> Self:
         if self.layout == "global" and self.train.crop is not None:
             raise ValueError("a global model takes one size, so it cannot have a train.crop")
+        if self.task == "reconstruction" and self.train.spoiled:
+            raise ValueError("train.spoiled applies only to super-resolution")
         return self

@@ -3,9 +3,9 @@
 import difflib
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
-from pydantic import Field, ValidationError
+from pydantic import Field, ValidationError, model_validator
 from ruamel.yaml import YAML, YAMLError
 
 from hyperinr.errors import UsageError
@@ -39,6 +39,23 @@ class Settings(Section):
     report: ReportSettings = ReportSettings()
     tracking: TrackingSettings = TrackingSettings()
     cluster: ClusterSettings = ClusterSettings()
+
+    @model_validator(mode="after")
+    def _models_fit_the_data(self) -> Self:
+        if len({name.lower() for name in self.models}) < len(self.models):
+            raise ValueError(
+                "the names under models must differ in more than case, since they become folders"
+            )
+        for name, model in self.models.items():
+            side = min(self.data.size, model.train.crop or self.data.size)
+            if model.task == "super_resolution" and side < 2 * model.scale:
+                raise ValueError(f"models.{name}.scale leaves too little of a {side} px image")
+            is_patched = model.task == "reconstruction" and model.layout == "local"
+            if is_patched and model.latent > 3 * model.patch**2:
+                raise ValueError(
+                    f"models.{name}.latent is more than the {3 * model.patch**2} numbers in a patch"
+                )
+        return self
 
 
 def preset_names() -> list[str]:

@@ -111,9 +111,7 @@ class _Run:
     def spend_budget(self) -> None:
         record, accelerator = self.record, self.accelerator
         objective = accelerator.prepare(Objective(self.model))
-        batches = Batches(
-            self.data, record.settings.train, accelerator.process_index, accelerator.num_processes
-        )
+        batches = Batches(self.data, record.settings, accelerator.process_index, accelerator.num_processes)
         logger.info("Training %s (%s parameters) on %s", record.name, f"{record.parameters:,}", record.device)
         with tqdm(
             desc=record.name,
@@ -148,9 +146,9 @@ class _Run:
         for step in range(record.steps, record.steps + BURST_STEPS)[
             : (settings.steps or 2**62) - record.steps
         ]:
-            images = batches[step].to(self.model.device, non_blocking=True)
+            inputs, targets = (images.to(self.model.device, non_blocking=True) for images in batches[step])
             # Processes average their gradients, so a share of an uneven batch is weighed by its size.
-            loss = objective(images, step) * (len(images) * batches.processes / settings.batch_size)
+            loss = objective(inputs, targets, step) * (len(inputs) * batches.processes / settings.batch_size)
             self.accelerator.backward(loss)
             torch.nn.utils.clip_grad_norm_(parameters, GRADIENT_NORM, foreach=True)
             self.optimizer.step(step + 1, self.budget.learning_rate(step, record.seconds))

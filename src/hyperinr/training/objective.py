@@ -1,24 +1,13 @@
-"""The training loss, and the inputs that a model is given."""
+"""The training loss."""
 
 import torch
 from torch import Tensor, nn
 
-from hyperinr.images.resizing import shrink
 from hyperinr.models.hypernetwork import Hypernetwork
-from hyperinr.settings.model import Architecture
 
 ERROR_FLOOR = 1e-5  # 50 dB; below it, an image that is already right would drown the others' gradients
 LOBES = 4
 GRID_WEIGHT = 40.0
-
-
-def input_and_target(architecture: Architecture, images: Tensor) -> tuple[Tensor, Tensor]:
-    """What the model sees of prepared images, and what its field should give back."""
-    if architecture.task == "reconstruction":
-        return images, images
-    height, width = (side // architecture.scale for side in images.shape[-2:])
-    target = images[..., : height * architecture.scale, : width * architecture.scale]
-    return shrink(target, (height, width)), target
 
 
 def enlarge_sharply(images: Tensor, factor: int) -> Tensor:
@@ -54,10 +43,9 @@ class Objective(nn.Module):
         super().__init__()
         self.model = model
 
-    def forward(self, images: Tensor, step: int) -> Tensor:
+    def forward(self, inputs: Tensor, target: Tensor, step: int) -> Tensor:
         factor = enlargement_at(step) if self.model.architecture.layout == "local" else 1
-        with torch.autocast(images.device.type, enabled=False):
-            inputs, target = input_and_target(self.model.architecture, images)
+        with torch.autocast(target.device.type, enabled=False):
             target = enlarge_sharply(target, factor) if factor > 1 else target
         field = self.model.field_of(inputs)
         error = field.render((target.shape[2], target.shape[3])) - target

@@ -6,8 +6,7 @@ from hyperinr.data.prepared import PreparedData
 from hyperinr.evaluation.metrics import psnr
 from hyperinr.images.resizing import quantize
 from hyperinr.models.hypernetwork import Hypernetwork
-from hyperinr.training.batches import data_in_batches
-from hyperinr.training.objective import input_and_target
+from hyperinr.training.batches import data_in_batches, input_and_target
 
 
 @torch.no_grad()

@@ -1,0 +1,33 @@
+PYTHON ?= python3
+VENV := .venv
+export PATH := $(CURDIR)/$(VENV)/bin:$(PATH)
+export DVC_NO_ANALYTICS := 1
+export MLFLOW_DISABLE_TELEMETRY := true
+
+.PHONY: run test install lint ui
+
+run: install
+	@# Without git, as in a source archive, DVC must be told not to look for it.
+	@if [ ! -e .git ]; then $(VENV)/bin/dvc config --local core.no_scm true; fi
+	$(VENV)/bin/dvc repro
+	@echo "The report is at $(CURDIR)/reports/index.html"
+
+test: install
+	$(VENV)/bin/pytest -q -n 2 --dist loadfile
+
+lint: install
+	$(VENV)/bin/ruff check .
+	$(VENV)/bin/ruff format --check .
+	$(VENV)/bin/mypy
+
+ui: install
+	MLFLOW_SERVER_ENABLE_JOB_EXECUTION=false MLFLOW_MODEL_CATALOG_URI= $(VENV)/bin/mlflow server \
+		--backend-store-uri sqlite:///mlflow.db --host 127.0.0.1 --port 5000 --workers 1
+
+install: $(VENV)/.installed
+
+$(VENV)/.installed: pyproject.toml constraints.txt
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("hyperinr needs Python 3.11 or later: make PYTHON=python3.11")'
+	[ -d $(VENV) ] || $(PYTHON) -m venv $(VENV)
+	$(VENV)/bin/pip install -c constraints.txt -e '.[dev]'
+	touch $@

@@ -1,0 +1,92 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from hyperinr.errors import UsageError
+from hyperinr.settings import load_settings, preset_names, preset_path
+from hyperinr.steps.catalogue import STEPS
+
+SMOKE = preset_path("smoke")
+
+
+@pytest.mark.parametrize("name", preset_names())
+def test_a_preset_is_a_complete_params_file(name):
+    needed = {section for step in STEPS.values() for section in step.sections}
+
+    assert needed <= load_settings(preset_path(name)).model_fields_set
+
+
+def test_the_demo_covers_every_backbone_layout_and_task():
+    models = load_settings(preset_path("demo")).models.values()
+
+    assert {model.backbone.kind for model in models} == {"siren", "fourier", "relu", "ffsiren"}
+    assert {model.layout for model in models} == {"local", "global"}
+    assert {model.task for model in models} == {"reconstruction", "super_resolution"}
+
+
+@pytest.mark.parametrize(
+    ("override", "message"),
+    [
+        ("models.local-siren.widht=16", r"models.local-siren.widht is not a setting \(did you mean width"),
+        ("porbe.max_features=4", r"porbe is not a setting \(did you mean probe"),
+        ("models.local-siren.train.steps=0", "models.local-siren.train.steps: .*not 0"),
+        ("models.local-siren.train.steps=true", "models.local-siren.train.steps: .*not True"),
+        ("models.local-siren.train.learning_rate=.nan", "learning_rate: .*finite"),
+        ("models.local-siren.train.minutes=1", "either steps or minutes"),
+        ("models.local-siren.backbone.kind=gelu", "backbone.kind: .*'siren'"),
+        ("models.local-siren.cell=3", "multiple of cell"),
+        ("models.local-siren.latent=1024", "local-siren.latent is more than the 768"),
+        ("models.super-resolution.train.crop=8", None),
+        ("models.global-relu.train.crop=16", "global model takes one size"),
+        ("models.a;b.train.steps=1", "models.a;b"),
+        ("models={}", "models: "),
+        ("data.size.x=1", "size is a value"),
+        ("data.size", "KEY=VALUE"),
+    ],
+)
+def test_a_wrong_setting_is_refused_by_name(override, message):
+    overrides = [override] if message else [override, "models.super-resolution.scale=8"]
+
+    with pytest.raises(UsageError, match=message or "scale leaves too little of a 8 px image"):
+        load_settings(SMOKE, overrides)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("", "must hold sections"),
+        ("data: {size: 8", "not valid YAML"),
+        ("data: {}\ndata: {}", "duplicate key"),
+    ],
+)
+def test_a_broken_file_is_refused_with_the_cause(tmp_path, text, message):
+    (tmp_path / "params.yaml").write_text(text)
+
+    with pytest.raises(UsageError, match=message):
+        load_settings(tmp_path / "params.yaml")
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_a_file_saved_on_windows_reads_the_same(tmp_path, encoding):
+    (tmp_path / "params.yaml").write_text(SMOKE.read_text(), encoding=encoding, newline="\r\n")
+
+    assert load_settings(tmp_path / "params.yaml") == load_settings(SMOKE)
+
+
+def test_an_empty_section_means_its_defaults():
+    assert load_settings(SMOKE, ["probe="]).probe == load_settings(SMOKE, ["probe={}"]).probe
+
+
+@given(st.integers(1, 9), st.integers(1, 8))
+def test_exponents_are_numbers_as_they_are_to_dvc(digit, exponent):
+    settings = load_settings(SMOKE, [f"models.local-siren.train.learning_rate={digit}e-{exponent}"])
+
+    assert settings.models["local-siren"].train.learning_rate == pytest.approx(digit * 10.0**-exponent)
+
+
+def test_an_override_changes_one_user_of_a_yaml_anchor(tmp_path):
+    (tmp_path / "params.yaml").write_text("models:\n  a: {train: &short {steps: 3}}\n  b: {train: *short}\n")
+
+    models = load_settings(tmp_path / "params.yaml", ["models.a.train.steps=5"]).models
+
+    assert (models["a"].train.steps, models["b"].train.steps) == (5, 3)

@@ -1,0 +1,67 @@
+import shlex
+import shutil
+from pathlib import Path
+
+import pytest
+from ruamel.yaml import YAML
+
+from hyperinr.cli.main import main
+from hyperinr.errors import UsageError
+from hyperinr.settings import preset_path
+from hyperinr.steps import code
+from hyperinr.steps.catalogue import STEPS, run_step
+
+STAGES = YAML(typ="safe").load(Path(__file__).parents[2] / "dvc.yaml")["stages"]
+
+
+@pytest.mark.parametrize("name", STEPS)
+def test_each_stage_declares_what_its_step_reads(name):
+    stage = STAGES[name].get("do", STAGES[name])
+    words = shlex.split(stage["cmd"])
+    folders = [words[words.index(f"--{role}") + 1] for role in STEPS[name].inputs]
+
+    assert f"outputs/code/{name}.txt" in stage["deps"]
+    assert all(any(dep.startswith(folder) for dep in stage["deps"]) for folder in folders)
+    assert set(STEPS[name].sections) <= {key.partition(".")[0] for key in stage["params"]}
+
+
+@pytest.mark.parametrize(
+    ("edited", "rerun"),
+    [
+        ("fields/backbone.py", {"train", "evaluate", "refine", "probe", "superres", "register"}),
+        ("training/soap.py", {"train"}),
+        ("evaluation/probe.py", {"probe"}),
+        ("fitting/refinement.py", {"refine"}),
+        ("report/templates/*.css", {"report"}),
+        ("steps/report.py", {"report"}),
+        ("cli/render.py", set()),
+    ],
+)
+def test_an_edit_changes_the_hash_of_the_steps_that_run_it(tmp_path, monkeypatch, edited, rerun):
+    before = {step: code.code_hash(step) for step in STEPS}
+    package = shutil.copytree(code.PACKAGE, tmp_path / "elsewhere", ignore=shutil.ignore_patterns("*.pyc"))
+    with next(package.glob(edited)).open("a") as file:
+        file.write("\n")
+    monkeypatch.setattr(code, "PACKAGE", package)
+
+    assert {step for step in STEPS if code.code_hash(step) != before[step]} == rerun
+
+
+def test_a_step_never_replaces_a_folder_of_other_files(smoke_settings, tmp_path):
+    (tmp_path / "thesis.tex").write_text("mine")
+
+    with pytest.raises(UsageError, match="not replaced"):
+        run_step("prepare", smoke_settings, tmp_path)
+    assert (tmp_path / "thesis.tex").read_text() == "mine"
+
+
+def test_a_mistyped_key_is_refused_in_one_line_before_any_work(tmp_path, capsys):
+    params = tmp_path / "params.yaml"
+    params.write_text(preset_path("smoke").read_text().replace("max_features", "max_feature"))
+
+    status = main(["step", "code", "--params", str(params), "-o", str(tmp_path / "code")])
+
+    (line,) = capsys.readouterr().err.splitlines()
+    assert status == 2
+    assert "probe.max_feature is not a setting" in line
+    assert not (tmp_path / "code").exists()
