@@ -10,11 +10,13 @@ WORKDIR /tmp/build
 # Empty takes torch from pip's own index, where it brings CUDA. PyTorch's CPU index gives a CPU-only image.
 ARG TORCH_INDEX=""
 COPY constraints.txt ./
+# pip first: given a pin that this Python cannot take, an old one searches on and on instead of failing.
 RUN python3 -m venv /opt/venv \
+    && pip install --no-cache-dir --upgrade pip \
     && pip install --no-cache-dir ${TORCH_INDEX:+--index-url "$TORCH_INDEX"} \
         $(grep -E '^(torch|torchvision)==' constraints.txt)
 
-COPY pyproject.toml README.md dvc.yaml pipeline.py .gitignore ./
+COPY pyproject.toml README.md dvc.yaml pipeline.py .dvcignore .gitignore ./
 COPY components components
 COPY src src
 RUN pip install --no-cache-dir --constraint constraints.txt '.[pipeline,kubeflow]' psycopg2-binary \
