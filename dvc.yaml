@@ -74,5 +74,7 @@ metrics:
   - reports/metrics.json
 
 plots:
-  - reports/plots/training.csv: {x: step, y: validation_psnr, title: Validation PSNR}
-  - reports/plots/refinement.csv: {x: step, y: psnr, title: Refinement}
+  - reports/plots/training.csv:
+      {template: reports/plots/by-model.json, x: step, y: validation_psnr, title: Validation PSNR}
+  - reports/plots/refinement.csv:
+      {template: reports/plots/by-model.json, x: step, y: psnr, title: Refinement}

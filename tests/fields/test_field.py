@@ -170,6 +170,7 @@ def test_an_image_of_a_batch_renders_as_it_does_alone(make_model, fields):
     ("size", "crop", "cause"),
     [
         ((0, 4), None, "at least one pixel"),
+        ((8.5, 8), None, "two whole numbers"),
         (None, (6, 0, 4, 4), "not inside"),
         ((10**5, 10**5), None, "limit"),
     ],

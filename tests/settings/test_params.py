@@ -36,7 +36,8 @@ def test_the_demo_covers_every_backbone_layout_and_task():
         ("models.local-siren.backbone.kind=gelu", "backbone.kind: .*'siren'"),
         ("models.local-siren.cell=3", "multiple of cell"),
         ("models.local-siren.latent=1024", "local-siren.latent is more than the 768"),
-        ("models.super-resolution.train.crop=8", None),
+        ("models.super-resolution.train.crop=8 models.super-resolution.scale=8", "scale leaves too little"),
+        ("models.local-siren.train.crop=8 models.local-siren.cell=16", "cell is larger than the 8 px"),
         ("models.global-relu.train.crop=16", "global model takes one size"),
         ("models.a;b.train.steps=1", "models.a;b"),
         ("models={}", "models: "),
@@ -45,10 +46,8 @@ def test_the_demo_covers_every_backbone_layout_and_task():
     ],
 )
 def test_a_wrong_setting_is_refused_by_name(override, message):
-    overrides = [override] if message else [override, "models.super-resolution.scale=8"]
-
-    with pytest.raises(UsageError, match=message or "scale leaves too little of a 8 px image"):
-        load_settings(SMOKE, overrides)
+    with pytest.raises(UsageError, match=message):
+        load_settings(SMOKE, override.split())
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ from ruamel.yaml import YAML
 
 from hyperinr.cli.main import main
 from hyperinr.errors import UsageError
-from hyperinr.settings import preset_path
+from hyperinr.settings import load_settings, preset_path
 from hyperinr.steps import code
 from hyperinr.steps.catalogue import STEPS, run_step
 
@@ -48,11 +48,11 @@ def test_an_edit_changes_the_hash_of_the_steps_that_run_it(tmp_path, monkeypatch
 
 
 def test_a_step_never_replaces_a_folder_of_other_files(smoke_settings, tmp_path):
-    (tmp_path / "thesis.tex").write_text("mine")
+    (tmp_path / "manifest.json").write_text("mine")
 
     with pytest.raises(UsageError, match="not replaced"):
         run_step("prepare", smoke_settings, tmp_path)
-    assert (tmp_path / "thesis.tex").read_text() == "mine"
+    assert (tmp_path / "manifest.json").read_text() == "mine"
 
 
 def test_a_mistyped_key_is_refused_in_one_line_before_any_work(tmp_path, capsys):
@@ -65,3 +65,10 @@ def test_a_mistyped_key_is_refused_in_one_line_before_any_work(tmp_path, capsys)
     assert status == 2
     assert "probe.max_feature is not a setting" in line
     assert not (tmp_path / "code").exists()
+
+
+def test_missing_lpips_weights_are_refused_before_any_work(tmp_path):
+    settings = load_settings(preset_path("demo"), [f"lpips.weights={tmp_path / 'absent.pth'}"])
+
+    with pytest.raises(UsageError, match=r"lpips\.weights: there is no file"):
+        code.run(settings, tmp_path / "code")

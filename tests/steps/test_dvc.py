@@ -40,7 +40,9 @@ def test_dvc_shows_the_metrics_and_plots(project):
     dvc(project, "plots", "show")
 
     assert 20 < shown["local-siren"]["evaluate"]["psnr"] < 60
-    assert "super-resolution" in (project / "dvc_plots" / "index.html").read_text()
+    page = (project / "dvc_plots" / "index.html").read_text()
+    assert '"model": "super-resolution"' in page
+    assert '"color": {"field": "model"' in page
 
 
 def test_a_second_run_redoes_no_work(project):

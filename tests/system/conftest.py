@@ -28,6 +28,9 @@ class S3Server:
     client: object
     """A boto3 client, for setting up and checking."""
 
+    def delete(self, uri):
+        self.client.delete_object(Bucket=self.bucket, Key=uri.removeprefix(f"s3://{self.bucket}/"))
+
 
 @pytest.fixture(scope="session")
 def s3_server(tmp_path_factory, free_port):

@@ -116,7 +116,9 @@ def test_the_kubeflow_dag_gives_the_metrics_of_dvc(project, clone):
         assert any(Path(run.info.artifact_uri.removeprefix("file://")).rglob("index.html"))
 
 
-def test_submit_sends_the_hash_of_current_pushed_data_only(project, clone, s3_folder, shared_data, capsys):
+def test_submit_sends_the_hash_of_current_pushed_data_only(
+    project, clone, s3_server, s3_folder, shared_data, capsys
+):
     with kubeflow_api(shared_data) as api:
 
         def submit(*options):
@@ -140,11 +142,11 @@ def test_submit_sends_the_hash_of_current_pushed_data_only(project, clone, s3_fo
         assert "dvc push" in submit()[1]  # only on this machine
 
         processes.run(["dvc", "push", "prepare"])
-        s3.delete(max(s3.list_objects(s3_folder), key=lambda entry: entry.size).uri)
+        s3_server.delete(max(s3.list_objects(s3_folder), key=lambda entry: entry.size).uri)
         message = submit()[1]  # the listing is there, and an array is not
         assert "are gone" in message and not api.runs
 
-        s3.delete(message.partition("Delete ")[2].partition(",")[0])
+        s3_server.delete(message.partition("Delete ")[2].partition(",")[0])
         processes.run(["dvc", "push", "prepare"])
         assert submit()[0] == 0
 

@@ -30,12 +30,12 @@ def test_a_folder_of_several_pages_comes_back_whole(put, s3_folder, tmp_path):
     }
 
 
-def test_upload_exists_delete(s3_folder, tmp_path):
+def test_an_upload_exists_until_it_is_deleted(s3_server, s3_folder, tmp_path):
     uri = f"{s3_folder}/file"
     (tmp_path / "file").write_bytes(b"content")
     s3.upload_file(tmp_path / "file", uri)
     assert s3.exists(uri)
-    s3.delete(uri)
+    s3_server.delete(uri)
     assert not s3.exists(uri)
     with pytest.raises(HyperinrError, match=f"Cannot download {uri}"):
         s3.download_file(uri, tmp_path / "file")

@@ -1,5 +1,6 @@
 """A batch of images as continuous functions of position."""
 
+import operator
 from dataclasses import dataclass, replace
 from functools import partial
 from os import PathLike
@@ -45,12 +46,12 @@ class Field:
     def __len__(self) -> int:
         return self.weights.grid[0]
 
-    def __getitem__(self, index: int) -> "Field":
-        start = range(len(self))[index]
-        one = slice(start, start + 1)
-        return replace(
-            self, weights=self.weights.select(one), base=None if self.base is None else self.base[one]
-        )
+    def __getitem__(self, index: int | slice) -> "Field":
+        if not isinstance(index, slice):
+            first = range(len(self))[index]
+            index = slice(first, first + 1)
+        base = None if self.base is None else self.base[index]
+        return replace(self, weights=self.weights.select(index), base=base)
 
     def __repr__(self) -> str:
         return f"Field({self.backbone.kind}, images={len(self)}, size={self.size}, channels={self.channels})"
@@ -80,22 +81,27 @@ class Field:
 
     def render(self, size: Size | None = None, crop: Crop | None = None, *, tile: int = TILE) -> Tensor:
         """(batch, channels, height, width) at `size`, not clamped. `crop` is x, y, width, height in it."""
-        size = self.size if size is None else (size[0], size[1])
+        size = self.size if size is None else as_size(size)
         rows, columns = _window(size, crop)
         sampled = max(size[0], self.size[0]), max(size[1], self.size[1])
         if sampled == size:
             return assemble(partial(self._render_tile, size), rows, columns, tile)
         # Point samples further apart than the native pixels would alias, so those pixels are filtered.
         read = partial(assemble, partial(self._render_tile, sampled), side=tile)
-        side = max(min(tile * size[axis] // sampled[axis] for axis in (0, 1)) - 6, 4)  # the filter adds 6
-        return assemble(partial(bicubic_window, read, sampled, size), rows, columns, side)
+        down, across = (
+            max(tile * size[axis] // sampled[axis] - 6, 4) for axis in (0, 1)
+        )  # the filter adds 6
+        return assemble(partial(bicubic_window, read, sampled, size), rows, columns, (down, across))
 
     @torch.no_grad()
     def picture(self, size: Size | None = None, crop: Crop | None = None) -> Picture:
         """The field's one image, with the depth, alpha and colour profile of the file that it came from."""
         if len(self) != 1:
             raise UsageError(f"This field holds {len(self)} images; pick one, as in field[0].picture().")
-        appearance, size = self.appearance or Appearance(self.channels), size or self.size
+        appearance, size = (
+            self.appearance or Appearance(self.channels),
+            self.size if size is None else as_size(size),
+        )
         rows, columns = _window(size, crop)
         bands = []  # so that the result is never held whole as floats
         for top in rows[::TILE]:
@@ -184,6 +190,14 @@ class Field:
             inside = positions[points] - positions.new_tensor([left, top])
             parts += [blend_points(self.backbone, layers, part) for part in inside.split(POINTS_AT_ONCE)]
         return torch.cat(parts, dim=-1)[..., order.argsort()]
+
+
+def as_size(size: Any) -> Size:
+    try:
+        height, width = map(operator.index, size)
+    except (TypeError, ValueError):
+        raise UsageError(f"A size is two whole numbers, height and width, not {size!r}.") from None
+    return height, width
 
 
 def _window(size: Size, crop: Crop | None) -> tuple[range, range]:

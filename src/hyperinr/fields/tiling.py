@@ -1,6 +1,6 @@
 """Cutting large images into tiles, so that working memory does not grow with them."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from itertools import product
 
 from torch import Tensor
@@ -11,19 +11,22 @@ TILE = 512
 Tile = tuple[range, range]
 
 
-def tiles(rows: range, columns: range, side: int) -> Iterator[Tile]:
-    def runs(whole: range) -> list[range]:
-        return [whole[start : start + side] for start in range(0, len(whole), side)]
+def tiles(rows: range, columns: range, side: int | tuple[int, int]) -> list[Tile]:
+    def runs(whole: range, length: int) -> list[range]:
+        return [whole[start : start + length] for start in range(0, len(whole), length)]
 
-    return product(runs(rows), runs(columns))
+    down, across = (side, side) if isinstance(side, int) else side
+    return list(product(runs(rows, down), runs(columns, across)))
 
 
-def assemble(compute: Callable[[range, range], Tensor], rows: range, columns: range, side: int) -> Tensor:
+def assemble(
+    compute: Callable[[range, range], Tensor], rows: range, columns: range, side: int | tuple[int, int]
+) -> Tensor:
     """Fill (batch, channels, rows, columns) with `compute` of each tile."""
-    if max(len(rows), len(columns)) <= side:
+    if len(parts := tiles(rows, columns, side)) == 1:
         return compute(rows, columns)
     result = None
-    for tile in tiles(rows, columns, side):
+    for tile in parts:
         part = compute(*tile)
         if result is None:
             result = part.new_empty(*part.shape[:2], len(rows), len(columns))

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from hyperinr.errors import UsageError
 from hyperinr.fields.backbone import HIDDEN_OMEGA, Backbone, fourier_matrix
-from hyperinr.fields.field import Field, Size
+from hyperinr.fields.field import Field, Size, as_size
 from hyperinr.images.batches import as_batch
 from hyperinr.models.global_ import GlobalLayout
 from hyperinr.models.local import LocalLayout
@@ -72,10 +72,10 @@ class Hypernetwork(nn.Module):
 
     def generate(self, latent: Tensor, size: Size | None = None) -> Field:
         """The field, from the latent alone. Give the image's `size` where its last patches overhang it."""
-        latent = latent.to(self.device, torch.float32)
+        latent = torch.as_tensor(latent, dtype=torch.float32, device=self.device)
         if latent.dim() != 1 + len(self.layout.latent_shape((1, 1))):
             raise UsageError(f"Shape {tuple(latent.shape)} is not that of a batch of this model's latents.")
-        size = self.layout.covered_size(latent) if size is None else (size[0], size[1])
+        size = self.layout.covered_size(latent) if size is None else as_size(size)
         self._check_size(size)
         if latent.shape[1:] != (expected := self.layout.latent_shape(size)):
             raise UsageError(
@@ -99,10 +99,10 @@ class Hypernetwork(nn.Module):
         """Each parameter with its factor on the learning rate."""
         rates = {}
         for index, layer in enumerate(self.base):
-            if self.backbone.omega(index) == HIDDEN_OMEGA:  # the sine multiplies each step by its omega
+            if self.backbone.omega(index) == HIDDEN_OMEGA:  # these weights are that much smaller
                 rates[id(layer)] = 1 / HIDDEN_OMEGA
         for name, parameter in self.named_parameters():
-            if name.endswith("projection.weight"):
+            if name.endswith("generator.projection.weight"):
                 rates[id(parameter)] = 0.2  # it carries the whole signal
         return [(parameter, rates.get(id(parameter), 1.0)) for parameter in self.parameters()]
 

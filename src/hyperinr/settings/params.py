@@ -51,6 +51,8 @@ class Settings(Section):
             if model.task == "super_resolution" and side < 2 * model.scale:
                 raise ValueError(f"models.{name}.scale leaves too little of a {side} px image")
             is_patched = model.task == "reconstruction" and model.layout == "local"
+            if is_patched and model.cell > side:
+                raise ValueError(f"models.{name}.cell is larger than the {side} px images that it trains on")
             if is_patched and model.latent > 3 * model.patch**2:
                 raise ValueError(
                     f"models.{name}.latent is more than the {3 * model.patch**2} numbers in a patch"

@@ -20,26 +20,24 @@ class Step:
     """The folders that it reads, named for what they hold."""
     sections: tuple[str, ...]
     """The parts of params.yaml that it depends on."""
-    result: str
-    """A file that its output always has."""
     computes: bool = False
     """Whether it runs models, and so takes a device."""
 
 
 STEPS = {
-    "prepare": Step((), ("data",), "manifest.json"),
-    "train": Step(("data",), ("models",), "training.json", computes=True),
-    "evaluate": Step(("data", "models"), ("evaluate", "lpips"), "metrics.json", computes=True),
-    "refine": Step(("data", "models"), ("refine",), "metrics.json", computes=True),
-    "probe": Step(("data", "models"), ("probe",), "metrics.json", computes=True),
-    "superres": Step(("data", "models"), ("superres", "lpips"), "metrics.json", computes=True),
+    "prepare": Step((), ("data",)),
+    "train": Step(("data",), ("models",), computes=True),
+    "evaluate": Step(("data", "models"), ("evaluate", "lpips"), computes=True),
+    "refine": Step(("data", "models"), ("refine",), computes=True),
+    "probe": Step(("data", "models"), ("probe",), computes=True),
+    "superres": Step(("data", "models"), ("superres", "lpips"), computes=True),
     "report": Step(
         ("data", "models", "evaluate", "refine", "probe", "superres"),
         ("project", "report", "tracking"),
-        "index.html",
     ),
-    "register": Step(("data", "models", "report"), ("project", "tracking"), "registered.json", computes=True),
+    "register": Step(("data", "models", "report"), ("project", "tracking"), computes=True),
 }
+MARKER = ".step"  # in each output, naming the step that wrote it
 
 
 def run_step(
@@ -59,7 +57,7 @@ def run_step(
     for role, folder in inputs.items():
         if not folder.is_dir():
             raise UsageError(f"The {name} step's {role} folder {folder} does not exist.")
-    _check_replaceable(output, step)
+    _check_replaceable(output, name)
     options: dict[str, Any] = {"device": device} if step.computes else {}
     if name == "train":
         options |= {"model": model, "checkpoints": checkpoints}
@@ -69,10 +67,11 @@ def run_step(
         return
     with whole_folder(output) as draft:
         run(settings, draft, **inputs, **options)
+        (draft / MARKER).write_text(name)
 
 
-def _check_replaceable(output: Path, step: Step) -> None:
-    if output.is_file() or (
-        any(path.is_file() for path in output.rglob("*")) and not (output / step.result).exists()
-    ):
+def _check_replaceable(output: Path, name: str) -> None:
+    if (output / MARKER).is_file() and (output / MARKER).read_text() == name:
+        return
+    if output.is_file() or any(path.is_file() for path in output.rglob("*")):
         raise UsageError(f"{output} holds something other than this step's output, so it is not replaced.")

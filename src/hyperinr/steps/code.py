@@ -6,15 +6,21 @@ from functools import cache
 from pathlib import Path
 
 from hyperinr.data.fingerprint import source_fingerprint
+from hyperinr.errors import UsageError
 from hyperinr.settings import Settings
 from hyperinr.steps.catalogue import STEPS
 from hyperinr.storage.atomic import whole_file
+from hyperinr.storage.s3 import is_s3
 
 PACKAGE = Path(__file__).parent.parent
 
 
 def run(settings: Settings, output: Path) -> None:
     """Write STEP.txt for each step. Those of `prepare` also stand for the files that it reads."""
+    weights = settings.lpips.weights if settings.lpips.backbone != "none" else None
+    is_local = weights and not (is_s3(weights) or settings.cluster.is_mounted(weights))
+    if weights and is_local and not Path(weights).expanduser().is_file():
+        raise UsageError(f"lpips.weights: there is no file at {weights}.")
     for step in STEPS:
         lines = [code_hash(step), *([source_fingerprint(settings.data)] if step == "prepare" else [])]
         with whole_file(output / f"{step}.txt", durable=False) as draft:

@@ -1,5 +1,6 @@
 """Gather the other steps' results into one page, with tables, curves and pictures beside it."""
 
+from importlib import resources
 from pathlib import Path
 
 from hyperinr import __version__
@@ -106,3 +107,7 @@ def _write_curves(findings: Findings, folder: Path) -> None:
         folder / "training.csv", ["model", "step", "seconds", "loss", "validation_psnr"], training, plain=True
     )
     write_csv(folder / "refinement.csv", ["model", "step", "seconds", "psnr"], refinement, plain=True)
+    # DVC's own plot templates would join all models into one line.
+    (folder / "by-model.json").write_bytes(
+        resources.files("hyperinr.report").joinpath("templates/by-model.json").read_bytes()
+    )

@@ -73,13 +73,6 @@ def upload_file(path: Path, uri: str) -> None:
         client.upload_file(str(path), *_split(uri))
 
 
-def delete(uri: str) -> None:
-    """Remove the object at `uri`, if there is one."""
-    bucket, key = _split(uri)
-    with _request("delete", uri) as client:
-        client.delete_object(Bucket=bucket, Key=key)
-
-
 def local_copy(source: str | Path) -> Path:
     """A path as it is, or a cached copy of an S3 file or folder that is fetched again when it changes."""
     uri = str(source)
