@@ -12,6 +12,7 @@ from hyperinr.models.folder import MODEL_FILE, load_model
 from hyperinr.models.hypernetwork import Hypernetwork
 from hyperinr.models.shipped import DEFAULT_ENCODER, SHIPPED, shipped_names
 from hyperinr.storage import s3
+from hyperinr.storage.paths import user_path
 
 __all__ = ["Field", "HyperinrError", "Hypernetwork", "Picture", "load", "model_folder", "refine"]
 
@@ -31,7 +32,7 @@ def model_folder(model: str | PathLike[str]) -> Path:
         return download_model(name)
     if s3.is_s3(name):
         return s3.local_copy(name)
-    path = Path(name).expanduser()
+    path = user_path(name)
     if name in shipped_names() and not (path / MODEL_FILE).exists():
         return SHIPPED / name
     if not path.exists():

@@ -56,10 +56,18 @@ def test_bad_files_are_listed_and_a_rerun_does_only_those(hyperinr, photos):
 
 def test_an_output_folder_inside_the_input_is_not_input(hyperinr, photos):
     for _ in range(2):
-        assert hyperinr(f"upscale in -o {Path('in/big').absolute()} --scale 1 --overwrite").status == 0
+        assert hyperinr(f"upscale in -o {Path('in/big').absolute()} --scale 1").status == 0
     assert files_in(Path("in/big")) == RESULTS
     scores = hyperinr("score in/big in --json").json
     assert (scores["count"], scores["psnr"], scores["failed"]) == (3, 100, [])
+    assert "may be an original" in hyperinr("upscale in -o in/big --scale 2 --overwrite").err
+    assert Image.open("in/big/a.png").size == (20, 12)
+
+
+def test_a_link_to_itself_is_one_failure(hyperinr, photos):
+    Path("in/loop.png").symlink_to("loop.png")
+    finished = hyperinr("encode in -o fields --json")
+    assert (finished.status, len(finished.json["written"])) == (1, 3)
 
 
 def test_inputs_are_never_overwritten(hyperinr, photos):
@@ -148,7 +156,23 @@ def test_embed(hyperinr, monkeypatch, what):
             image = torch.from_numpy(noise(seed=seed)).permute(2, 0, 1)[None] / 255
             weights = torch.cat(model(image).own_weights(), -1).movedim(-1, 1)
             assert_allclose(row, (model.encode(image) if what == "latent" else weights).flatten(), atol=0.02)
-    hyperinr("embed in -o all.npz").assert_refused(1, "--overwrite")
+    hyperinr(f"embed in -o all.npz --what {what} --size 8").assert_refused(1, "--overwrite")
+
+
+def test_a_rerun_of_embed_adds_only_what_is_missing(hyperinr):
+    save(Path("in/b/1.png"), noise(seed=1))
+    hyperinr("embed in -o all.npz")
+    first = np.load("all.npz")["features"]
+    Path("in/b/1.png").write_text("not read again")
+    save(Path("in/a/2.png"), noise(seed=2))
+
+    assert hyperinr("embed in -o all.npz").status == 0
+    with np.load("all.npz") as arrays:
+        assert (arrays["paths"].tolist(), arrays["labels"].tolist()) == (["b/1.png", "a/2.png"], ["b", "a"])
+        assert np.array_equal(arrays["features"][:1], first)
+    assert hyperinr("embed in -o all.npz --json").json["written"] == []
+    save(Path("in/a/3.png"), noise(40, 40))
+    hyperinr("embed in -o all.npz").assert_refused(1, "another size")
 
 
 def test_embed_and_mixed_sizes(hyperinr, make_model, monkeypatch):

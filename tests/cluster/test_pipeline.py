@@ -197,7 +197,11 @@ def test_a_setting_changes_the_cache_keys_of_the_steps_that_read_it(compiled, de
 
 
 def test_pods_get_the_settings_whole_with_the_clusters_addresses(compiled):
-    overrides = ["project=My_python3", "lpips.backbone=vgg", "tracking.uri=sqlite:///laptop.db"]
+    overrides = [
+        "project=My_python3",
+        "lpips={backbone: vgg, weights: my/vgg.pth}",
+        "tracking.uri=sqlite:///laptop.db",
+    ]
     sent = {name: decode(text) for name, text in compiled(*overrides).settings().items()}
     settings = load_settings(preset_path("smoke"), overrides)
     assert sent["local-siren"].models == {"local-siren": settings.models["local-siren"]}

@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from hyperinr.images.folders import find_images
 from hyperinr.images.naming import field_name, pair_up, png_name, rendered_name
+from hyperinr.images.plans import find_inputs
 
 suffixes = st.lists(st.sampled_from([".png", ".jpg", ".PNG", ".tif"]), min_size=1, max_size=3)
 names = st.builds(
@@ -43,4 +43,4 @@ def test_finding_images(tmp_path):
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).touch()
     (tmp_path / "deep/circle").symlink_to(tmp_path)
-    assert find_images(tmp_path) == [tmp_path / name for name in wanted]
+    assert find_inputs(tmp_path) == [tmp_path / name for name in wanted]

@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image, ImageOps
 
 from hyperinr.errors import HyperinrError
-from hyperinr.images.folders import find_images
+from hyperinr.images.plans import find_inputs
 from hyperinr.images.reading import as_picture, decode_picture, read_picture
 from tests.images.files import SRGB, all_samples, grey_press_profile, noise, png_bytes, save
 
@@ -42,7 +42,7 @@ def test_formats_agree_with_pillow(tmp_path, name, channels):
 
 
 def test_public_files_agree_with_pillow(shared_data):
-    paths = find_images(shared_data / "formats")
+    paths = find_inputs(shared_data / "formats")
     assert len(paths) > 180
     for path in paths:
         picture, image = read_picture(path), ImageOps.exif_transpose(Image.open(path))

@@ -97,3 +97,16 @@ def test_a_wrong_request_makes_no_project(tmp_path, capsys, options, status, mes
     assert main(["init", "study", *options]) == status
     assert message in capsys.readouterr().err
     assert not (tmp_path / "study").exists()
+
+
+def test_a_reports_folder_that_the_pipeline_would_replace_stops_init(tmp_path):
+    (tmp_path / "reports").mkdir()
+    (tmp_path / "reports" / "thesis.txt").write_text("mine")
+
+    assert main(["init", str(tmp_path)]) == 1
+    assert not (tmp_path / "dvc.yaml").exists()
+
+
+def test_a_tilde_without_its_slash_is_a_missing_folder(tmp_path, capsys):
+    assert main(["init", str(tmp_path), "--data", "~photos"]) == 1
+    assert "no folder at ~photos" in capsys.readouterr().err

@@ -105,7 +105,12 @@ def test_the_probe_finds_a_plain_class_and_ignores_unlabelled_images(make_model,
 
 @pytest.mark.parametrize(
     ("labels", "reason"),
-    [(None, "no labels"), (([0] * 40, [1] * 5), "one class"), (([0, 1] * 20, [-1] * 5), "test split has no")],
+    [
+        (None, "no labels"),
+        (([0] * 40, [1] * 5), "one class"),
+        (([0, 1] * 20, [-1] * 5), "test split has no"),
+        (([0, 1] * 20, [2] * 5), "of a class that the training split has"),
+    ],
 )
 def test_the_probe_is_skipped_with_its_reason(make_model, tmp_path, labels, reason):
     study = Study(

@@ -9,11 +9,9 @@ from pathlib import Path
 
 from hyperinr.cli import options
 from hyperinr.cli.results import announce, conclude, count
-from hyperinr.data.layout import read_layout
 from hyperinr.errors import UsageError
 from hyperinr.images.limits import check_size
-from hyperinr.images.plans import check_free, find_inputs
-from hyperinr.storage.atomic import whole_file
+from hyperinr.images.plans import find_inputs
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -36,33 +34,28 @@ def run(args: Namespace) -> int:
         raise UsageError(f"Cannot write {args.output}: the output must be a file whose name ends in .npz.")
     if args.size:
         check_size(args.size, args.size)
-    check_free(args.output, overwrite=args.overwrite)
-    paths = find_inputs(args.source)
-
-    import numpy as np
+    paths = {path: path.relative_to(args.source).as_posix() for path in find_inputs(args.source)}
 
     from hyperinr.api import load
     from hyperinr.evaluation.embedding import embed_files
+    from hyperinr.evaluation.feature_files import FeatureFile, recipe
 
     model = load(args.model, args.device)
     announce(model.device)
-    features, embedded, failures = embed_files(model, paths, args.what, args.size)
-    places = read_layout([path.relative_to(args.source).as_posix() for path in paths])
-    names = [path.relative_to(args.source).as_posix() for path in embedded]
-    text = "No image could be embedded."
-    if names:
-        with whole_file(args.output) as draft, draft.open("wb") as file:
-            np.savez(
-                file, features=features, paths=names, labels=[places[name].label or "" for name in names]
-            )
-        text = (
-            f"Wrote {args.output}: {count(len(names), 'image')}, {count(features.shape[1], 'feature')} each"
-        )
-    written = [str(args.output)] if names else []
+    table = FeatureFile.open(args.output, recipe(model, args.what, args.size), afresh=args.overwrite)
+    done = set(table.paths)
+    missing = [path for path, name in paths.items() if name not in done]
+    features, embedded, failures = embed_files(model, missing, args.what, args.size)
+    if embedded:
+        table.add(features, [paths[path] for path in embedded])
+    size = f"{count(len(table.paths), 'image')}, {count(table.features.shape[1], 'feature')} each"
+    text = f"{'Wrote' if embedded else 'Kept'} {args.output}: {size}"
+    text = text if table.paths else "No image could be embedded."
+    written = [str(args.output)] if embedded else []
     record = {
         "device": str(model.device),
         "written": written,
-        "images": len(names),
-        "features": features.shape[1],
+        "images": len(table.paths),
+        "features": table.features.shape[1],
     }
     return conclude(args, text, record, failures)

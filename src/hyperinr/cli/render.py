@@ -36,7 +36,6 @@ def _crop(text: str) -> tuple[int, int, int, int]:
 
 
 def run(args: Namespace) -> int:
-    from hyperinr.images.library import utf8_name
     from hyperinr.images.picture import Appearance, Picture
     from hyperinr.images.writing import check_writable, format_of, write_picture
 
@@ -51,10 +50,6 @@ def run(args: Namespace) -> int:
     device = pick_device(args.device)
     announce(device)
 
-    def read(path: Path) -> Field:
-        with utf8_name(path) as name:
-            return Field.load(name, device)
-
     def render(path: Path, field: Field) -> Picture:
         if len(field) > 1:
             raise HyperinrError(f"{path} holds {len(field)} images. Save each alone: field[i].save(path).")
@@ -65,7 +60,7 @@ def run(args: Namespace) -> int:
 
     failures = process(
         plan.targets,
-        read,
+        lambda path: Field.load(path, device),
         render,
         lambda path, picture: write_picture(picture, plan.targets[path]),
     )

@@ -5,7 +5,7 @@ from fractions import Fraction
 
 from hyperinr.cli.options import pixel_count, positive_number
 from hyperinr.errors import HyperinrError, UsageError
-from hyperinr.images.limits import MAX_SIDE, describe_limit
+from hyperinr.images.limits import MAX_SIDE, describe_limit, scaled_side
 
 
 def add_size(parser: ArgumentParser) -> None:
@@ -25,12 +25,8 @@ def requested_size(args: Namespace, native: tuple[int, int]) -> tuple[int, int]:
     if args.width or args.height:
         scale = Fraction(args.width, width) if args.width else Fraction(args.height, height)
     else:
-        scale = Fraction(str(args.scale or 1))
-    size = args.height or _nearest(height * scale), args.width or _nearest(width * scale)
+        scale = args.scale or 1
+    size = args.height or scaled_side(height, scale), args.width or scaled_side(width, scale)
     if max(size) > MAX_SIDE:
         raise HyperinrError(f"The size asked for is past {describe_limit()}.")
     return size
-
-
-def _nearest(length: Fraction) -> int:
-    return max(1, int(length + Fraction(1, 2)))

@@ -84,16 +84,21 @@ class Plan:
     def _is_cached(self, step: str) -> bool:
         if self.local_folder or not self.is_pinned or step in ALWAYS_RUN:
             return False
+        return not (self._has_own_lpips and "lpips" in STEPS[step].sections)  # the file can change
+
+    @property
+    def _has_own_lpips(self) -> bool:
         weights = self.settings.lpips.weights or ""
-        weights_can_change = is_s3(weights) or self.settings.cluster.is_mounted(weights)
-        return not (weights_can_change and "lpips" in STEPS[step].sections)
+        return is_s3(weights) or self.settings.cluster.is_mounted(weights)
 
     def _sections(self, *names: str) -> dict[str, Any]:
         tree = self.settings.model_dump(mode="json")
         if not self.local_folder:
             tree["tracking"]["uri"] = self.settings.cluster.tracking_uri
             lpips = tree["lpips"]
-            if lpips["backbone"] != "none" and not lpips["weights"]:  # null would download them
+            if (
+                lpips["backbone"] != "none" and not self._has_own_lpips
+            ):  # pods neither download nor see a laptop
                 lpips["weights"] = f"{IMAGE_LPIPS}/{lpips['backbone']}.safetensors"
         return {name: tree[name] for name in names}
 

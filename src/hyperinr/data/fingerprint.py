@@ -10,6 +10,7 @@ from hyperinr.data.listing import is_image, relative_names
 from hyperinr.errors import HyperinrError
 from hyperinr.settings.data import DataSettings
 from hyperinr.storage import s3
+from hyperinr.storage.paths import user_path
 
 
 def source_fingerprint(settings: DataSettings) -> str:
@@ -29,11 +30,11 @@ def _facts(settings: DataSettings) -> Iterator[object]:
     elif settings.path and s3.is_s3(settings.path):
         yield from ((entry.key, entry.etag) for entry in s3.list_objects(settings.path) if matters(entry.key))
     elif settings.path:
-        root = Path(settings.path).expanduser()
+        root = user_path(settings.path)
         for name in filter(matters, relative_names(root)):
             yield name, _content(root / name) if name.lower() in TABLE_NAMES else _stamp(root / name)
     if settings.labels:
-        yield _content(s3.local_copy(settings.labels).expanduser())
+        yield _content(user_path(s3.local_copy(settings.labels)))
 
 
 def _content(path: Path) -> str:

@@ -11,6 +11,7 @@ from hyperinr.errors import HyperinrError
 from hyperinr.images.folders import IMAGE_SUFFIXES, visible_files
 from hyperinr.settings.data import DataSettings
 from hyperinr.storage import s3
+from hyperinr.storage.paths import user_path
 
 logger = logging.getLogger(__name__)
 
@@ -25,7 +26,7 @@ class Listing(NamedTuple):
 def local_folder(path: str, scratch: Path) -> Path:
     """A copy from S3 goes to `scratch`, beside the output: that is the disk with room for data."""
     if not s3.is_s3(path):
-        return Path(path).expanduser()
+        return user_path(path)
     sizes = [entry.size for entry in s3.list_objects(path)]
     logger.info(f"Downloading {len(sizes):,} files, which need {describe_bytes(sum(sizes))} of disk for now.")
     s3.download_folder(path, scratch / "source")
@@ -47,7 +48,7 @@ def list_images(root: Path, settings: DataSettings) -> Listing:
     if kinds:
         logger.info(f"Ignoring files that are not in a known image format: {kinds}.")
     if settings.labels:
-        return Listing(root, images, s3.local_copy(settings.labels).expanduser())
+        return Listing(root, images, user_path(s3.local_copy(settings.labels)))
     if settings.label_column and not table:
         raise HyperinrError("data.label_column is set, but there is no table: name it in data.labels.")
     return Listing(root, images, root / table if table else None)

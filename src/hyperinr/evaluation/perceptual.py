@@ -22,6 +22,7 @@ from hyperinr.errors import HyperinrError, require_extra
 from hyperinr.evaluation.metrics import check_same_shape, clamped
 from hyperinr.settings.analysis import LpipsSettings
 from hyperinr.storage.atomic import whole_file
+from hyperinr.storage.paths import user_path
 from hyperinr.storage.s3 import local_copy
 
 PATIENCE = 15  # seconds that a silent download site gets
@@ -135,7 +136,7 @@ def _trained_weights(settings: LpipsSettings) -> dict[str, Tensor]:
     trunk = TRUNKS[settings.backbone]
     try:
         if settings.weights is not None:
-            weights = _read_convolutions(local_copy(settings.weights).expanduser())
+            weights = _read_convolutions(user_path(local_copy(settings.weights)))
         else:
             weights = _download_vgg() if settings.backbone == "vgg" else _download_alexnet()
     except Exception as error:  # two download clients and two file readers share no narrower class

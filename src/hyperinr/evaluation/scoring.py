@@ -79,6 +79,8 @@ def lpips_or_reason(
     try:
         lpips = load_lpips(settings, device)
     except HyperinrError as error:
+        if settings.weights and settings.backbone != "none":  # or the pipeline would cache the gap
+            raise
         results.note(f"LPIPS was not measured: {error}")
         return None
     results.lpips_backbone, results.lpips_images = settings.backbone, images

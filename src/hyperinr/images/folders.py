@@ -1,10 +1,13 @@
 """Finding the files of a folder as people keep it."""
 
+import logging
 import os
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 
 from hyperinr.errors import HyperinrError
+
+logger = logging.getLogger(__name__)
 
 IMAGE_SUFFIXES = frozenset(
     {
@@ -27,16 +30,6 @@ IMAGE_SUFFIXES = frozenset(
 SYSTEM_FOLDERS = frozenset({"__MACOSX", "@eaDir", "$RECYCLE.BIN", "System Volume Information", "lost+found"})
 
 
-def find_images(folder: Path) -> list[Path]:
-    """The image files in `folder` and below it, sorted. Hidden files and all other kinds are left out."""
-    return find_files(folder, IMAGE_SUFFIXES)
-
-
-def find_files(folder: Path, suffixes: Collection[str]) -> list[Path]:
-    """The visible files with one of the lower-case `suffixes`, in any case, sorted."""
-    return [path for path in visible_files(folder) if path.suffix.lower() in suffixes]
-
-
 def visible_files(folder: Path) -> Iterator[Path]:
     """Every file that is not hidden, sorted. Links are followed, except those that lead in a circle."""
     if not folder.is_dir():
@@ -48,8 +41,14 @@ def _walk(folder: Path, ancestors: frozenset[Path]) -> Iterator[Path]:
     real = folder.resolve()
     if real in ancestors:
         return
-    with os.scandir(folder) as listing:
-        entries = sorted((entry.name, entry.is_dir()) for entry in listing)
+    try:
+        with os.scandir(folder) as listing:
+            entries = sorted((entry.name, _is_folder(entry)) for entry in listing)
+    except OSError as error:
+        if not ancestors:
+            raise
+        logger.warning("Leaving out the folder %s: %s.", folder, error.strerror)
+        return
     for name, is_folder in entries:
         if name.startswith(".") or name in SYSTEM_FOLDERS:
             continue
@@ -57,3 +56,8 @@ def _walk(folder: Path, ancestors: frozenset[Path]) -> Iterator[Path]:
             yield from _walk(folder / name, ancestors | {real})
         else:
             yield folder / name
+
+
+def _is_folder(entry: os.DirEntry[str]) -> bool:
+    # os.path.isdir answers for a link that leads in a circle, where the entry raises.
+    return os.path.isdir(entry) if entry.is_symlink() else entry.is_dir()  # noqa: PTH112

@@ -22,14 +22,3 @@ def scratch_path(suffix: str = ".png") -> Iterator[Path]:
     """A temporary name: from Python, the library reads and writes only named files."""
     with tempfile.TemporaryDirectory() as folder:
         yield Path(folder) / f"image{suffix}"
-
-
-@contextmanager
-def utf8_name(path: Path) -> Iterator[str]:
-    """A name for `path` that native libraries accept, even if it comes from an archive in an old encoding."""
-    if not any("\udc80" <= character <= "\udcff" for character in str(path)):
-        yield str(path)
-        return
-    with scratch_path() as link:
-        link.symlink_to(path.absolute())
-        yield str(link)

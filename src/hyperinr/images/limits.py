@@ -1,4 +1,6 @@
-"""The largest image that is read or made."""
+"""Image sizes: the largest that is read or made, and scaled ones."""
+
+from fractions import Fraction
 
 from hyperinr.errors import HyperinrError
 
@@ -16,3 +18,8 @@ def check_size(height: int, width: int, max_pixels: int = MAX_PIXELS) -> None:
         raise HyperinrError(f"An image of {width}x{height} has no pixels.")
     if height * width > max_pixels or max(height, width) > MAX_SIDE:
         raise HyperinrError(f"An image of {width}x{height} is past {describe_limit(max_pixels)}.")
+
+
+def scaled_side(side: int, scale: float | Fraction) -> int:
+    """To the nearest pixel, halves up, with the scale as it was written: 5 times 0.3 is 1.5."""
+    return max(1, int(side * Fraction(str(scale)) + Fraction(1, 2)))

@@ -74,13 +74,11 @@ def _plan_folder(
     targets = {
         path: output / naming(path.relative_to(source)) for path in find_inputs(source, suffixes, output)
     }
-    if (
-        output.exists()
-        and output.samefile(source)
-        and next(iter(targets.values())).suffix.lower() in suffixes
-    ):
+    results_look_like_inputs = next(iter(targets.values())).suffix.lower() in suffixes
+    if results_look_like_inputs and output.exists() and output.samefile(source):
         raise UsageError(f"The results would mix with the inputs in {source}. Choose another output folder.")
     inputs = {_identity(path) for path in targets}
+    is_among_inputs = results_look_like_inputs and source.resolve() in output.resolve().parents
     claims = Counter(targets.values())
     plan = Plan(is_folder=True)
     for path, target in targets.items():
@@ -89,6 +87,8 @@ def _plan_folder(
             plan.refused[path] = f"{path}: another file would also be written to {target}. Rename one."
         elif existing and existing in inputs:
             plan.refused[path] = f"{path}: its output {target} is an input, which is never overwritten."
+        elif existing and overwrite and is_among_inputs:
+            plan.refused[path] = f"{target} lies in {source} and may be an original: delete it to replace it."
         elif existing and not overwrite and target.is_file():
             plan.kept.append(target)
         else:

@@ -14,10 +14,11 @@ from PIL import Image, ImageOps, JpegImagePlugin
 
 from hyperinr.errors import HyperinrError
 from hyperinr.images import profiles
-from hyperinr.images.library import scratch_path, straight_alpha, utf8_name
+from hyperinr.images.library import scratch_path, straight_alpha
 from hyperinr.images.limits import MAX_PIXELS, check_size, describe_limit
 from hyperinr.images.picture import Picture
 from hyperinr.images.samples import as_integers, divide_by_alpha, from_samples, upright
+from hyperinr.storage.paths import utf8_name
 
 logger = logging.getLogger(__name__)
 

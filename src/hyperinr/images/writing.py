@@ -10,11 +10,12 @@ from PIL import Image
 
 from hyperinr.errors import HyperinrError, UsageError
 from hyperinr.images import profiles
-from hyperinr.images.library import scratch_path, straight_alpha, utf8_name
+from hyperinr.images.library import scratch_path, straight_alpha
 from hyperinr.images.limits import MAX_SIDE, check_size
 from hyperinr.images.picture import Appearance, Picture
 from hyperinr.images.reading import PNG_END, read_picture
 from hyperinr.storage.atomic import whole_file
+from hyperinr.storage.paths import utf8_name
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """An image in, the weights of its field out."""
 
+import hashlib
 import math
 from dataclasses import replace
 from typing import Any
@@ -46,7 +47,7 @@ class Hypernetwork(nn.Module):
             layers[-1].zero_()
         layers[-1][:, -1] = 0 if self.is_residual else 0.5
         self.base = nn.ParameterList(layers)
-        self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.to(memory_format=torch.channels_last)
 
     @property
     def backbone(self) -> Backbone:
@@ -61,6 +62,12 @@ class Hypernetwork(nn.Module):
         """Trained by gradient or fitted in closed form."""
         fitted = [buffer for name, buffer in self.named_buffers() if name.endswith("components")]
         return sum(tensor.numel() for tensor in [*self.parameters(), *fitted])
+
+    def weights_hash(self) -> str:
+        digest = hashlib.sha256()
+        for tensor in self.state_dict().values():
+            digest.update(tensor.cpu().numpy().tobytes())
+        return digest.hexdigest()
 
     def latent_size(self, size: Size) -> int:
         """Numbers kept of an input of this size."""

@@ -13,6 +13,7 @@ from hyperinr.errors import HyperinrError, UsageError, require_extra
 from hyperinr.settings import load_settings, preset_path
 from hyperinr.storage import s3
 from hyperinr.storage.atomic import whole_file
+from hyperinr.storage.paths import user_path
 
 logger = logging.getLogger(__name__)
 
@@ -25,7 +26,14 @@ def create_project(folder: Path, preset: str, data: str | None = None) -> None:
     require_extra("pipeline", "dvc")
     if not shutil.which("git"):
         raise HyperinrError("git is not installed, and a project needs it.")
-    if taken := [name for name, content in files.items() if _is_in_the_way(folder, name, content)]:
+    taken = [name for name, content in files.items() if _is_in_the_way(folder, name, content)]
+    if not (folder / "dvc.yaml").exists():  # DVC empties a stage's output before it runs
+        taken += [
+            name
+            for name in ("outputs", "reports")
+            if (folder / name).is_file() or any(folder.glob(f"{name}/*"))
+        ]
+    if taken:
         raise HyperinrError(f"{folder} already has its own {', '.join(taken)}; nothing was written.")
     for name, content in files.items():
         if not (folder / name).exists():
@@ -75,7 +83,7 @@ def _data_path(project: Path, data: str) -> str:
     """As the pipeline will need it, running in `project`."""
     if s3.is_s3(data):
         return data
-    path = Path(data).expanduser().resolve()
+    path = user_path(data).resolve()
     if not path.is_dir():
         raise HyperinrError(f"There is no folder at {data}.")
     if project.is_relative_to(path):

@@ -22,6 +22,7 @@ from hyperinr.settings.model import Architecture, ModelSettings
 from hyperinr.steps.code import code_hash
 from hyperinr.storage import s3
 from hyperinr.storage.atomic import whole_folder
+from hyperinr.storage.paths import user_path
 from hyperinr.training.loop import train
 from hyperinr.training.record import RECORD_FILE, TrainingRecord
 
@@ -41,7 +42,7 @@ def train_single_model(
     """Train the preset's first model on an image folder or prepared data, and write its folder."""
     if s3.is_s3(str(output).replace(":/", "://", 1)):  # Path has dropped a slash
         raise UsageError("The model is written to a local folder, not to S3.")
-    output = output.expanduser().resolve()
+    output = user_path(output).resolve()
     _check_output(output, overwrite)
     pick_device(device)  # so that a wrong one is refused before the data are prepared
     start = load(initial, "cpu") if initial else None

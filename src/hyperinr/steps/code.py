@@ -10,6 +10,7 @@ from hyperinr.errors import UsageError
 from hyperinr.settings import Settings
 from hyperinr.steps.catalogue import STEPS
 from hyperinr.storage.atomic import whole_file
+from hyperinr.storage.paths import user_path
 from hyperinr.storage.s3 import is_s3
 
 PACKAGE = Path(__file__).parent.parent
@@ -19,7 +20,7 @@ def run(settings: Settings, output: Path) -> None:
     """Write STEP.txt for each step. Those of `prepare` also stand for the files that it reads."""
     weights = settings.lpips.weights if settings.lpips.backbone != "none" else None
     is_local = weights and not (is_s3(weights) or settings.cluster.is_mounted(weights))
-    if weights and is_local and not Path(weights).expanduser().is_file():
+    if weights and is_local and not user_path(weights).is_file():
         raise UsageError(f"lpips.weights: there is no file at {weights}.")
     for step in STEPS:
         lines = [code_hash(step), *([source_fingerprint(settings.data)] if step == "prepare" else [])]

@@ -45,6 +45,9 @@ def _probe_all(
     classes, frequencies = np.unique(labels["train"], return_counts=True)
     if len(classes) < 2:
         return results.note("Skipped: the training images are all of one class.")
+    for split in ("validation", "test"):
+        if not np.isin(labels[split], classes).any():  # such as test/unknown/
+            return results.note(f"Skipped: no {split} image is of a class that the training split has.")
     if unseen := np.count_nonzero(~np.isin(labels["test"], classes)):
         results.note(
             f"Test images of classes that the classifier never saw count as errors: there are {unseen:,}."

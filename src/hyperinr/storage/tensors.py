@@ -15,6 +15,7 @@ from torch import Tensor
 
 from hyperinr.errors import HyperinrError
 from hyperinr.storage.atomic import whole_file
+from hyperinr.storage.paths import utf8_name
 
 HEADER_KEY = "hyperinr"  # a single key, because safetensors writes several in a random order
 
@@ -50,7 +51,7 @@ class TensorFormat:
         if not path.is_file():
             raise HyperinrError(f"There is no {self.kind} file at {path}.")
         try:
-            with safe_open(path, "pt") as file:
+            with utf8_name(path) as readable, safe_open(readable, "pt") as file:
                 header = json.loads((file.metadata() or {}).get(HEADER_KEY, "{}"))
                 self._check(path, header)
                 tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118

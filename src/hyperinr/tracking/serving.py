@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from hyperinr.errors import UsageError
+from hyperinr.images.limits import scaled_side
 from hyperinr.images.picture import Picture
 from hyperinr.images.reading import decode_picture
 from hyperinr.images.writing import encode_png
@@ -27,7 +28,7 @@ def answer(model: Hypernetwork, rows: Sequence[Mapping[str, Any]]) -> list[str]:
     for row in rows:  # all are checked before any is rendered
         picture = decode_picture(_file_bytes(row.get("image")), max_pixels=MAX_INPUT_PIXELS)
         scale = _scale(row.get("scale"), model)
-        height, width = (max(1, round(side * scale)) for side in picture.size)
+        height, width = (scaled_side(side, scale) for side in picture.size)
         pixels_in, pixels_out = pixels_in + math.prod(picture.size), pixels_out + height * width
         if pixels_in > MAX_INPUT_PIXELS or pixels_out > MAX_OUTPUT_PIXELS:
             raise UsageError(

@@ -23,12 +23,9 @@ RIDGE = 3e-3
 def fingerprint(
     name: str, settings: ModelSettings, data: PreparedData, code_hash: str, initial: Hypernetwork | None
 ) -> str:
-    digest = hashlib.sha256(
-        f"{name} {data.manifest.content_hash} {code_hash} {settings.model_dump_json()}".encode()
-    )
-    for tensor in initial.state_dict().values() if initial else ():
-        digest.update(tensor.cpu().numpy().tobytes())
-    return digest.hexdigest()[:32]
+    start = initial.weights_hash() if initial else ""
+    identity = f"{name} {data.manifest.content_hash} {code_hash} {settings.model_dump_json()} {start}"
+    return hashlib.sha256(identity.encode()).hexdigest()[:32]
 
 
 def build_model(settings: ModelSettings, data: PreparedData, initial: Hypernetwork | None) -> Hypernetwork:
