@@ -3,12 +3,13 @@ import torch
 
 from hyperinr.data.prepared import PreparedData
 from hyperinr.errors import HyperinrError
+from hyperinr.evaluation.metrics import ssim
 from hyperinr.models.folder import load_model
 from hyperinr.settings.model import ModelSettings
 from hyperinr.training import hardware, loop
 from hyperinr.training.batches import Batches
 from hyperinr.training.checkpoints import read_checkpoint
-from hyperinr.training.objective import Objective
+from hyperinr.training.objective import Objective, grid_error
 from hyperinr.training.validation import score
 
 
@@ -168,3 +169,20 @@ def test_a_gpu_trains_to_about_the_same_score(data, unbroken):
 
     assert model.device.type == "cuda"
     assert record.best_psnr == pytest.approx(unbroken[1].best_psnr, abs=0.5)
+
+
+def test_the_ssim_term_adds_its_weight_times_the_dissimilarity(data, unbroken):
+    model, images = unbroken[0], data.batch("test", slice(4))
+
+    added = Objective(model, ssim_weight=20)(images, images, 0) - Objective(model)(images, images, 0)
+
+    assert added.item() == pytest.approx(
+        20 * (1 - ssim(model(images).render(), images).mean().item()), abs=1e-4
+    )
+
+
+def test_only_error_that_repeats_from_cell_to_cell_counts_as_a_grid():
+    stripes = torch.tensor([0.1, -0.1]).repeat(1, 1, 4, 2)
+    others = torch.cat([torch.full_like(stripes, 0.3), stripes * torch.tensor([1, 1, -1, -1])])
+
+    torch.testing.assert_close(grid_error(torch.cat([stripes, others]), period=2), torch.tensor([0.01, 0, 0]))

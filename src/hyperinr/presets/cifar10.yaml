@@ -10,7 +10,7 @@ models:
     width: 64
     blocks: 5
     encoder_blocks: 5
-    train: {steps: 12000, batch_size: 16, learning_rate: 0.007}
+    train: {steps: 12000, batch_size: 16, learning_rate: 0.007, ssim_weight: 20}
   latent-384-2min:
     patch: 32
     latent: 384

@@ -31,6 +31,8 @@ class TrainSettings(Section):
     """Train on random squares of this side: more, smaller steps from large images."""
     spoiled: float = Field(0.0, ge=0, le=1)
     """Share of super-resolution inputs that get another shrinking kernel, noise or JPEG compression."""
+    ssim_weight: float = Field(0.0, ge=0)
+    """Weight of 1 - SSIM in the loss, which trades a little PSNR for SSIM."""
     seed: int = Field(0, ge=0, lt=2**32)
 
     @model_validator(mode="after")

@@ -50,6 +50,8 @@ class Settings(Section):
             side = min(self.data.size, model.train.crop or self.data.size)
             if model.task == "super_resolution" and side < 2 * model.scale:
                 raise ValueError(f"models.{name}.scale leaves too little of a {side} px image")
+            if model.train.ssim_weight and side < 16:
+                raise ValueError(f"models.{name}.train.ssim_weight needs images of at least 16 px")
             is_patched = model.task == "reconstruction" and model.layout == "local"
             if is_patched and model.cell > side:
                 raise ValueError(f"models.{name}.cell is larger than the {side} px images that it trains on")

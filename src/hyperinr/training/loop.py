@@ -110,7 +110,7 @@ class _Run:
 
     def spend_budget(self) -> None:
         record, accelerator = self.record, self.accelerator
-        objective = accelerator.prepare(Objective(self.model))
+        objective = accelerator.prepare(Objective(self.model, record.settings.train.ssim_weight))
         batches = Batches(self.data, record.settings, accelerator.process_index, accelerator.num_processes)
         logger.info("Training %s (%s parameters) on %s", record.name, f"{record.parameters:,}", record.device)
         with tqdm(
@@ -141,7 +141,7 @@ class _Run:
 
     def _burst(self, objective: torch.nn.Module, batches: Batches) -> None:
         record, settings = self.record, self.record.settings.train
-        parameters, started = list(self.model.parameters()), record.seconds
+        parameters, started = list(self.model.parameters()), time.monotonic()
         losses = torch.zeros_like(self.losses)
         for step in range(record.steps, record.steps + BURST_STEPS)[
             : (settings.steps or 2**62) - record.steps
@@ -162,11 +162,9 @@ class _Run:
         ):
             self._diverged()
         # All processes go by the first one's clock, so that they take the same steps at the same rates.
-        clock = torch.tensor(
-            [time.monotonic() - self.began, self.validation_seconds], device=self.model.device
-        )
-        record.seconds, validation_seconds = broadcast(clock).tolist()
-        self.reserve = 2 * (record.seconds - started + validation_seconds)
+        now = time.monotonic()
+        clock = [now - self.began, 2 * (now - started + self.validation_seconds)]
+        record.seconds, self.reserve = broadcast(torch.tensor(clock, device=self.model.device)).tolist()
 
     def _score(self) -> float:
         started = time.monotonic()

@@ -3,6 +3,7 @@
 import torch
 from torch import Tensor, nn
 
+from hyperinr.evaluation.metrics import ssim
 from hyperinr.models.hypernetwork import Hypernetwork
 
 ERROR_FLOOR = 1e-5  # 50 dB; below it, an image that is already right would drown the others' gradients
@@ -39,19 +40,23 @@ def grid_error(error: Tensor, period: int) -> Tensor:
 class Objective(nn.Module):
     """The mean logarithm of each image's squared error: the mean PSNR, up to sign and scale."""
 
-    def __init__(self, model: Hypernetwork) -> None:
+    def __init__(self, model: Hypernetwork, ssim_weight: float = 0.0) -> None:
         super().__init__()
-        self.model = model
+        self.model, self.ssim_weight = model, ssim_weight
 
     def forward(self, inputs: Tensor, target: Tensor, step: int) -> Tensor:
         factor = enlargement_at(step) if self.model.architecture.layout == "local" else 1
         with torch.autocast(target.device.type, enabled=False):
             target = enlarge_sharply(target, factor) if factor > 1 else target
         field = self.model.field_of(inputs)
-        error = field.render((target.shape[2], target.shape[3])) - target
+        result = field.render((target.shape[2], target.shape[3]))
+        error = result - target
         squared = error.square().mean(dim=(1, 2, 3))
         if field.cell is not None and factor > 1:
             squared = squared + GRID_WEIGHT * grid_error(
                 error, field.cell * target.shape[3] // inputs.shape[3]
             )
-        return (squared + ERROR_FLOOR).log().mean()
+        loss = (squared + ERROR_FLOOR).log()
+        if self.ssim_weight and factor == 1:
+            loss = loss + self.ssim_weight * (1 - ssim(result.contiguous(), target.contiguous()))
+        return loss.mean()
