@@ -1,4 +1,4 @@
-"""Keep a run's figures in benchmarks/results, and write the tables of docs/results.md from all that are there.
+"""Keep a run's figures in benchmarks/results, and write the tables of docs/results.md from that folder.
 
 python benchmarks/results.py [PRESET OUTPUTS]     # OUTPUTS is the `outputs` folder of a run of PRESET
 """
