@@ -25,7 +25,7 @@ def requested_size(args: Namespace, native: tuple[int, int]) -> tuple[int, int]:
     if args.width or args.height:
         scale = Fraction(args.width, width) if args.width else Fraction(args.height, height)
     else:
-        scale = args.scale or 1
+        scale = Fraction(str(args.scale or 1))
     size = args.height or scaled_side(height, scale), args.width or scaled_side(width, scale)
     if max(size) > MAX_SIDE:
         raise HyperinrError(f"The size asked for is past {describe_limit()}.")
