@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 import pytest
 import torch
 
@@ -107,18 +109,23 @@ def test_a_loss_that_is_not_finite_stops_and_keeps_the_last_good_checkpoint(data
 
 
 def test_a_budget_in_minutes_is_kept(data, monkeypatch):
-    class Clock:  # a tenth of a second passes whenever anyone looks
-        now = 0.0
+    clock = SimpleNamespace(now=0.0)
 
-        def monotonic(self):
-            self.now += 0.1
-            return self.now
+    def taking(seconds, work):
+        def timed(*arguments):
+            clock.now += seconds
+            return work(*arguments)
 
-    monkeypatch.setattr(loop, "time", Clock())
+        return timed
+
+    monkeypatch.setattr(loop, "time", SimpleNamespace(monotonic=lambda: clock.now))
+    monkeypatch.setattr(loop, "start_linear", taking(0.5, loop.start_linear))
+    monkeypatch.setattr(loop, "score", taking(0.1, loop.score))
+    monkeypatch.setattr(Objective, "forward", taking(0.02, Objective.forward))
 
     record = run(data, settings(steps=None, minutes=0.05, batch_size=1))[1]
 
-    assert 2 < record.seconds <= 3
+    assert 2.4 < record.seconds <= 3
     assert record.history[-1].learning_rate < record.settings.train.learning_rate / 2
 
 
