@@ -13,7 +13,7 @@ from ruamel.yaml import YAML
 from hyperinr.data.prepared import PreparedData
 from hyperinr.models.folder import load_model
 from hyperinr.settings import load_settings, preset_path
-from hyperinr.steps.catalogue import run_step
+from hyperinr.steps.catalogue import MARKER, run_step
 from hyperinr.storage import s3
 from hyperinr.tracking.store import connect
 from hyperinr.training.checkpoints import read_checkpoint
@@ -230,6 +230,7 @@ def test_a_full_disk_gives_one_line_and_keeps_the_earlier_output(written, smoke_
     project = tmp_path / "project"
     shutil.copytree(smoke_data, project / "data")
     shutil.copytree(smoke_models / NAME, project / OUTPUT)
+    (project / OUTPUT / MARKER).write_text("train")
     shutil.copy(preset_path("smoke"), project / "params.yaml")
     command = {
         "data": ["hyperinr", "step", "prepare", "-o", "data"],
