@@ -4,7 +4,8 @@ import torch
 
 from hyperinr.evaluation import batches
 from hyperinr.evaluation.metrics import psnr, ssim
-from hyperinr.evaluation.results import EvaluateResults, ProbeResults, RefineResults, read_samples
+from hyperinr.evaluation.refinement_results import RefineResults
+from hyperinr.evaluation.results import EvaluateResults, ProbeResults, read_samples
 from hyperinr.fitting.refinement import refine as refine_field
 from hyperinr.images.resizing import quantize, resize, shrink
 from hyperinr.steps import evaluate, probe, refine, superres

@@ -29,7 +29,7 @@ def test_each_stage_declares_what_its_step_reads(name):
     ("edited", "rerun"),
     [
         ("fields/backbone.py", {"train", "evaluate", "refine", "probe", "superres", "register"}),
-        ("training/soap.py", {"train"}),
+        ("training/budget.py", {"train"}),
         ("evaluation/probe.py", {"probe"}),
         ("fitting/refinement.py", {"refine"}),
         ("report/templates/*.css", {"report"}),

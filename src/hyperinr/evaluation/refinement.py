@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from hyperinr.evaluation.metrics import psnr, psnr_from_mse
-from hyperinr.evaluation.results import BetweenPixels, Refinement
+from hyperinr.evaluation.refinement_results import BetweenPixels, Refinement
 from hyperinr.fields.field import Field
 from hyperinr.fitting.refinement import refine
 from hyperinr.images.resizing import resize, shrink

@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 
 from hyperinr.data.prepared import Manifest
-from hyperinr.evaluation.results import EvaluateResults, ProbeResults, RefineResults, SuperresResults
+from hyperinr.evaluation.refinement_results import RefineResults
+from hyperinr.evaluation.results import EvaluateResults, ProbeResults, SuperresResults
 from hyperinr.training.record import TrainingRecord
 
 

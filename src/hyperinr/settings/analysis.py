@@ -20,12 +20,6 @@ class EvaluateSettings(Section):
     """How many of them LPIPS sees, as it costs far more than the models do; null is all."""
 
 
-class RefineSettings(Section):
-    steps: int = Field(50, ge=1, le=100_000)
-    images: int = Field(8, ge=1)
-    """Test images to refine."""
-
-
 class ProbeSettings(Section):
     train_images: int | None = Field(50_000, ge=2)
     """Training images that the classifier sees; null is all."""

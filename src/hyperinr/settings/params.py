@@ -13,13 +13,13 @@ from hyperinr.settings.analysis import (
     EvaluateSettings,
     LpipsSettings,
     ProbeSettings,
-    RefineSettings,
     ReportSettings,
     SuperresSettings,
 )
 from hyperinr.settings.cluster import ClusterSettings
 from hyperinr.settings.data import DataSettings
 from hyperinr.settings.model import ModelSettings
+from hyperinr.settings.refinement import RefineSettings
 from hyperinr.settings.section import Name, Section
 from hyperinr.settings.tracking import TrackingSettings
 

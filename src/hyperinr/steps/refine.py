@@ -5,7 +5,7 @@ from pathlib import Path
 from hyperinr.data.prepared import PreparedData
 from hyperinr.evaluation.batches import batches, first_rows
 from hyperinr.evaluation.refinement import study_refinement
-from hyperinr.evaluation.results import RefineResults
+from hyperinr.evaluation.refinement_results import RefineResults
 from hyperinr.models.devices import pick_device
 from hyperinr.settings import Settings
 from hyperinr.steps.analysis import load_models

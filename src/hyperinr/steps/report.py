@@ -5,10 +5,10 @@ from pathlib import Path
 
 from hyperinr import __version__
 from hyperinr.data.prepared import PreparedData
+from hyperinr.evaluation.refinement_results import RefineResults
 from hyperinr.evaluation.results import (
     EvaluateResults,
     ProbeResults,
-    RefineResults,
     SuperresResults,
     read_samples,
     write_json,

@@ -12,6 +12,7 @@ from tqdm import tqdm
 
 from hyperinr.data.prepared import PreparedData
 from hyperinr.errors import HyperinrError
+from hyperinr.fitting.soap import Soap
 from hyperinr.models.hypernetwork import Hypernetwork
 from hyperinr.settings.model import ModelSettings
 from hyperinr.training.batches import Batches
@@ -27,7 +28,6 @@ from hyperinr.training.checkpoints import (
 from hyperinr.training.hardware import start_accelerator
 from hyperinr.training.objective import Objective
 from hyperinr.training.record import Point, TrainingRecord
-from hyperinr.training.soap import Soap
 from hyperinr.training.start import build_model, fingerprint, start_linear
 from hyperinr.training.validation import score
 

@@ -1,7 +1,7 @@
 import pytest
 import torch
 
-from hyperinr.training.soap import MOMENTUM, VARIANCE_DECAY, Soap
+from hyperinr.fitting.soap import MOMENTUM, VARIANCE_DECAY, Soap
 
 
 def minimise(loss, parameters, steps, rate, adam=False):
