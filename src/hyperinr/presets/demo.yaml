@@ -36,6 +36,7 @@ evaluate: {images: null, lpips_images: 64}
 refine: {steps: 50, images: 8}
 probe: {train_images: 50000, max_features: 1024}
 superres: {scales: null, images: null}
+fit: {size: 48, width: 48, steps: 200}
 report: {title: null}
 tracking: {uri: null}
 cluster: {image: "hyperinr:latest", train: {gpus: 1}}

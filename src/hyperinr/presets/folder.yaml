@@ -21,6 +21,7 @@ evaluate: {images: 10000, lpips_images: 64}
 refine: {steps: 50, images: 8}
 probe: {train_images: 50000, max_features: 1024}
 superres: {scales: null, images: 10000}
+fit: {size: 48, width: 48, steps: 200}
 report: {title: null}
 tracking: {uri: null}
 cluster: {image: "hyperinr:latest", train: {gpus: 1}}

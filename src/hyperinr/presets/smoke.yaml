@@ -26,6 +26,7 @@ evaluate: {images: 16}
 refine: {steps: 4, images: 2}
 probe: {train_images: 48, max_features: 256}
 superres: {images: 8}
+fit: {size: 16, width: 8, steps: 4}
 report: {title: null}
 tracking: {uri: null}
 cluster: {train: {gpus: 0}}

@@ -18,6 +18,7 @@ from hyperinr.settings.analysis import (
 )
 from hyperinr.settings.cluster import ClusterSettings
 from hyperinr.settings.data import DataSettings
+from hyperinr.settings.fitting import FitSettings
 from hyperinr.settings.model import ModelSettings
 from hyperinr.settings.refinement import RefineSettings
 from hyperinr.settings.section import Name, Section
@@ -36,6 +37,7 @@ class Settings(Section):
     refine: RefineSettings = RefineSettings()
     probe: ProbeSettings = ProbeSettings()
     superres: SuperresSettings = SuperresSettings()
+    fit: FitSettings = FitSettings()
     report: ReportSettings = ReportSettings()
     tracking: TrackingSettings = TrackingSettings()
     cluster: ClusterSettings = ClusterSettings()
