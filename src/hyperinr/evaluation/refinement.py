@@ -1,40 +1,97 @@
-"""How far refinement takes a model's fields: on the fitted pixels, and between them."""
+"""How far refinement takes a model's fields: against Adam, from other starts, and between the pixels."""
 
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import cache, partial
+from typing import Any, get_args
 
 import torch
 from torch import Tensor
 
 from hyperinr.evaluation.metrics import psnr, psnr_from_mse
-from hyperinr.evaluation.refinement_results import BetweenPixels, Refinement
+from hyperinr.evaluation.refinement_results import BetweenPixels, Curve, Progress, Start
 from hyperinr.fields.field import Field
-from hyperinr.fitting.refinement import refine
+from hyperinr.fields.weights import HeldWeights
+from hyperinr.fitting.refinement import ADAM_RATE, refine
 from hyperinr.images.resizing import resize, shrink
 from hyperinr.models.hypernetwork import Hypernetwork
 
+FieldMaker = Callable[[Tensor], Field]
+MOST_DOUBLINGS = 8
 
-def study_refinement(model: Hypernetwork, batches: Iterable[Tensor], steps: int) -> Refinement:
-    curves, clocks, between = [], [], []
-    for images in batches:
-        images = images.to(model.device)
-        field = model(images)
-        curve, clock = _timed_curve(field, images, steps)
-        curves.append(curve)
-        clocks.append(clock)
-        between.append(_between_pixels(model, images, steps))
+
+def progress(make: FieldMaker, batches: Sequence[Tensor], steps: int, **options: Any) -> Progress:
+    """Refine the fields that `make` gives for the batches; `options` go to `refine`."""
+    curves, clocks = zip(*(_timed(make(images), images, steps, options) for images in batches), strict=True)
     per_image = torch.cat(curves, dim=1)
-    before, after, bicubic = torch.cat(between, dim=1).mean(1).tolist()
-    return Refinement(
-        weights=field.weight_count,
-        psnr=per_image.mean(1).tolist(),
-        seconds=(torch.stack(clocks).sum(0) / per_image.shape[1]).tolist(),
-        between=BetweenPixels(before=before, after=after, bicubic=bicubic),
-    )
+    seconds = torch.stack(clocks).sum(0) / per_image.shape[1]
+    return Progress(psnr=per_image.mean(1).tolist(), seconds=seconds.tolist())
 
 
-def _timed_curve(field: Field, images: Tensor, steps: int) -> tuple[Tensor, Tensor]:
+def compare(
+    model: Hypernetwork, batches: Sequence[Tensor], validation: Sequence[Tensor], steps: int
+) -> list[Curve]:
+    """Both methods from each start, with Adam at the rate that is best on the `validation` batches."""
+    curves = []
+    for start in get_args(Start):
+        make = starting_fields(model, start)
+        rate = best_adam_rate(make, validation, steps)
+        for options in {"method": "preconditioned"}, {"method": "adam", "rate": rate}:
+            measured = progress(make, batches, steps, **options)
+            curves.append(Curve.model_validate({"start": start} | options | measured.model_dump()))
+    return curves
+
+
+def starting_fields(model: Hypernetwork, start: Start) -> FieldMaker:
+    if start == "generated":
+        return model
+    source = model
+    if start == "scratch":
+        with torch.random.fork_rng(devices=[]):
+            torch.default_generator.manual_seed(0)
+            source = Hypernetwork(model.architecture, model.channels, model.image_size).to(model.device)
+    return partial(_with_base_weights, model, source)
+
+
+def best_adam_rate(make: FieldMaker, batches: Sequence[Tensor], steps: int) -> float:
+    """Double or halve the default rate until both neighbours score less."""
+
+    @cache
+    def score(doublings: int) -> float:
+        return progress(make, batches, steps, method="adam", rate=ADAM_RATE * 2**doublings).psnr[-1]
+
+    best, way = 0, 1 if score(1) > score(0) else -1
+    while abs(best) < MOST_DOUBLINGS and score(best + way) > score(best):
+        best += way
+    return ADAM_RATE * 2.0**best
+
+
+def between_pixels(model: Hypernetwork, batches: Sequence[Tensor], steps: int) -> BetweenPixels:
+    """Score full-size renders before and after refining on half-size copies."""
+    scores = []
+    for truth in batches:
+        size = truth.shape[2], truth.shape[3]
+        half = size[0] // 2, size[1] // 2
+        given = shrink(truth, half)
+        enlarged = resize(given, size)
+        # A global model takes one size only, but its field can be sampled at any.
+        field = model(given) if model.input_size is None else replace(model(enlarged), size=half)
+        results = field.render(size), refine(field, given, steps=steps).render(size), enlarged
+        scores.append(torch.stack([psnr(result, truth) for result in results]))
+    before, after, bicubic = torch.cat(scores, dim=1).mean(1).tolist()
+    return BetweenPixels(before=before, after=after, bicubic=bicubic)
+
+
+def _with_base_weights(model: Hypernetwork, source: Hypernetwork, images: Tensor) -> Field:
+    """The model's field, with the base weights of `source` in every cell."""
+    field = model(images)
+    pairs = zip(source.base, field.layers(), strict=True)
+    layers = [base.detach().expand_as(layer) for base, layer in pairs]
+    return replace(field, backbone=source.backbone, weights=HeldWeights(layers))
+
+
+def _timed(field: Field, images: Tensor, steps: int, options: dict[str, Any]) -> tuple[Tensor, Tensor]:
     """PSNR (steps + 1, batch), and the seconds (steps + 1,) that the batch took to get there."""
     curve, clock = [], []
 
@@ -42,17 +99,5 @@ def _timed_curve(field: Field, images: Tensor, steps: int) -> tuple[Tensor, Tens
         curve.append(psnr_from_mse(mse).cpu())  # waits for a GPU, so the clock is right
         clock.append(time.perf_counter())
 
-    refine(field, images, steps=steps, on_step=record)
+    refine(field, images, steps=steps, on_step=record, **options)
     return torch.stack(curve), torch.tensor([moment - clock[0] for moment in clock])
-
-
-def _between_pixels(model: Hypernetwork, truth: Tensor, steps: int) -> Tensor:
-    """PSNR (3, batch) at full size before and after refining on a half-size copy, and bicubic's."""
-    size = truth.shape[2], truth.shape[3]
-    half = size[0] // 2, size[1] // 2
-    given = shrink(truth, half)
-    enlarged = resize(given, size)
-    # A global model takes one size only, but its field can be sampled at any.
-    field = model(given) if model.input_size is None else replace(model(enlarged), size=half)
-    results = field.render(size), refine(field, given, steps=steps).render(size), enlarged
-    return torch.stack([psnr(result, truth) for result in results]).cpu()

@@ -1,8 +1,13 @@
 """What the refine step hands to the report."""
 
-from pydantic import BaseModel
+from typing import Literal
+
+from pydantic import BaseModel, Field
 
 from hyperinr.evaluation.results import Results
+
+Start = Literal["generated", "base", "scratch"]
+"""The hypernetwork's weights for the image, its base weights alone, or untrained weights."""
 
 
 class BetweenPixels(BaseModel):
@@ -13,24 +18,63 @@ class BetweenPixels(BaseModel):
     bicubic: float
 
 
-class Refinement(BaseModel):
-    weights: int
+class Progress(BaseModel):
+    """Means over images, from step 0."""
+
     psnr: list[float]
-    """On the fitted pixels, from step 0."""
+    """On the fitted pixels."""
     seconds: list[float]
-    """For each image, from step 0."""
+    """A batch's time, divided by its images."""
+
+    def seconds_to(self, psnr: float) -> float | None:
+        """When the mean first reached `psnr`, or None if it never did."""
+        return next(
+            (time for time, value in zip(self.seconds, self.psnr, strict=True) if value >= psnr), None
+        )
+
+
+class Curve(Progress):
+    method: Literal["preconditioned", "adam"]
+    start: Start
+    rate: float | None = None
+    """Adam's best rate from this start, on validation images."""
+
+
+class Refinement(Progress):
+    """The default method from generated weights, on all the images."""
+
+    weights: int
     between: BetweenPixels
+    curves: list[Curve]
+    """Each method from each start, on the first `compared_images`."""
+
+    def curve(self, method: str, start: Start = "generated") -> Curve:
+        return next(curve for curve in self.curves if (curve.method, curve.start) == (method, start))
+
+    @property
+    def gain_over_adam(self) -> float:
+        return self.curve("preconditioned").psnr[-1] - self.curve("adam").psnr[-1]
+
+    @property
+    def speed_over_adam(self) -> float | None:
+        """How many times sooner Adam's last PSNR is reached; None if never, or if Adam gained nothing."""
+        adam = self.curve("adam")
+        seconds = self.curve("preconditioned").seconds_to(adam.psnr[-1])
+        return adam.seconds[-1] / seconds if seconds else None
 
 
 class RefineResults(Results):
     images: int = 0
-    models: dict[str, Refinement] = {}
+    compared_images: int = 0
+    models: dict[str, Refinement] = Field(default_factory=dict)
 
     def figures(self) -> dict[str, dict[str, float | None]]:
         return {
             name: {
                 "start_psnr": row.psnr[0],
                 "psnr": row.psnr[-1],
+                "gain_over_adam": row.gain_over_adam,
+                "speed_over_adam": row.speed_over_adam,
                 "between_start_psnr": row.between.before,
                 "between_psnr": row.between.after,
                 "weights": row.weights,

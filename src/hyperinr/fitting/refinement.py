@@ -17,11 +17,18 @@ CELL_RATE = 2e-3
 """Adam's rate for the last layer of `local` cells."""
 LAYER_RATE = 1e-2
 """Adam's rate for a one-cell field, as a share of the deviation of each layer's weights."""
+ADAM_RATE = 1e-2
 WARM_UP_STEPS = 5
 
 
 def refine(
-    field: Field, images: Any, steps: int = 50, on_step: Callable[[int, Tensor], None] | None = None
+    field: Field,
+    images: Any,
+    steps: int = 50,
+    on_step: Callable[[int, Tensor], None] | None = None,
+    *,
+    method: str = "preconditioned",
+    rate: float = ADAM_RATE,
 ) -> Field:
     """A new field, after `steps` of Adam on each image's own weights. Each image keeps its best step.
 
@@ -35,7 +42,7 @@ def refine(
         own = [layer for layer in layers if not is_shared(layer)]
         best = [layer.clone() for layer in own]
         lowest = torch.full((len(field),), torch.inf, device=field.device)
-        rates = [_rate(field, layer) for layer in own]
+        rates = [_rate(field, layer) * rate / ADAM_RATE for layer in own]
         # Adam moves unit-free offsets, so that each image can have its own rate in one optimiser.
         moves = [torch.zeros_like(layer) for layer in own]
         optimizer = torch.optim.Adam(moves, betas=(0.9, 0.99), eps=1e-12, fused=True)
@@ -53,8 +60,8 @@ def refine(
                 move.zero_().grad = gradient
             optimizer.param_groups[0]["lr"] = min((step + 1) / WARM_UP_STEPS, 1)
             optimizer.step()
-            for layer, move, rate in zip(own, moves, rates, strict=True):
-                layer.addcmul_(move, rate)
+            for layer, move, size in zip(own, moves, rates, strict=True):
+                layer.addcmul_(move, size)
     kept_layers = iter(best)
     return replace(
         field, weights=HeldWeights([layer if is_shared(layer) else next(kept_layers) for layer in layers])
