@@ -10,8 +10,10 @@ from PIL import Image
 
 from hyperinr import Hypernetwork, load
 from hyperinr.evaluation import embedding
+from hyperinr.images.reading import read_picture
+from hyperinr.models import pictures
 from hyperinr.models.folder import save_model
-from tests.images.files import files_in, noise, save
+from tests.images.files import all_samples, files_in, noise, save
 
 NAMES = ["a.jpg", "a.png", "deep/er/写真 1.TIF"]
 RESULTS = ["a.jpg.png", "a.png", "deep/er/写真 1.TIF.png"]
@@ -33,6 +35,21 @@ def test_encode_then_render_mirrors_the_tree(hyperinr, photos):
     for name, result in zip(NAMES, RESULTS, strict=True):
         expected = load(".encoder", "cpu")(Path("in", name)).picture().pixels
         assert_allclose(np.asarray(Image.open(Path("out", result)), int), expected, atol=1)
+
+
+def test_batched_files_come_out_as_they_do_alone(hyperinr, monkeypatch):
+    monkeypatch.setattr(pictures, "BATCH_IMAGES", 5)
+    random, model = np.random.default_rng(0), load(".upscaler", "cpu")
+    for seed in range(24):  # those 24 high are not enlarged
+        height, channels = random.choice([8, 12, 24]), random.choice([1, 2, 3, 4])
+        save(Path(f"in/{seed}.png"), noise(height, 20, channels=channels, seed=seed))
+    assert hyperinr("upscale in -o out --height 24").status == 0
+    for path in Path("in").iterdir():
+        picture, result = read_picture(path), read_picture(Path("out", path.name))
+        expected = picture if picture.size[0] == 24 else model(picture).picture((24, 480 // picture.size[0]))
+        assert_allclose(
+            all_samples(result).astype(int), all_samples(expected).astype(int), atol=1, strict=True
+        )
 
 
 def test_bad_files_are_listed_and_a_rerun_does_only_those(hyperinr, photos):
@@ -91,6 +108,7 @@ def test_two_fields_never_share_an_image(hyperinr, photos):
 def test_an_interrupt_leaves_only_whole_files(hyperinr, photos, monkeypatch, request, stop):
     previous = signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it
     request.addfinalizer(lambda: signal.signal(signal.SIGINT, previous))
+    monkeypatch.setattr(pictures, "BATCH_IMAGES", 1)
     forward, calls = Hypernetwork.forward, []
 
     def interrupted_at_the_second(*arguments):

@@ -95,6 +95,23 @@ def test_render_sizes(hyperinr, options, size):
     assert Image.open("b.png").size == size
 
 
+@pytest.mark.parametrize(
+    ("options", "size"),
+    [
+        ("--scale 16", (320, 192)),
+        ("--scale 2.5", (50, 30)),
+        ("--scale 1x2.5", (20, 30)),
+        ("--scale 16X1", (320, 12)),
+        ("--width 33", (33, 20)),
+        ("--height 192", (320, 192)),
+        ("--width 21 --height 40", (21, 40)),
+    ],
+)
+def test_upscale_sizes(hyperinr, options, size):
+    assert hyperinr(f"upscale {save(Path('a.png'), noise(channels=4))} -o b.png {options}").status == 0
+    assert Image.open("b.png").size == size
+
+
 def test_a_crop_is_a_window_of_the_render(hyperinr):
     hyperinr(f"encode {save(Path('a.png'), noise(channels=4))} -o a.inr")
     hyperinr("render a.inr -o whole.png --scale 3")
@@ -132,7 +149,8 @@ def test_info(hyperinr):
 
 REFUSALS = [
     *[(f"upscale a.png -o b.png --scale {scale}", 2, "above 0") for scale in ("0", "-2", "nan", "inf", "2x")],
-    *[(f"upscale a.png -o b.png --scale {scale}", 2, "from 1 to 16") for scale in ("0.5", "17")],
+    *[(f"upscale a.png -o b.png --scale {scale}", 2, "from 1 to 16") for scale in ("0.5", "17", "2x17")],
+    ("upscale a.png -o b.png --scale 2,5", 2, "such as 2.5"),
     ("upscale a.png -o b.png", 2, "give --scale"),
     ("upscale a.png -o b.png --scale 2 --width 40", 2, "not both"),
     ("upscale a.png -o b.png --width 19", 1, "not an enlargement"),

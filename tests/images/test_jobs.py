@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from hyperinr.errors import HyperinrError
-from hyperinr.images.jobs import IN_FLIGHT, process
+from hyperinr.images.jobs import IN_FLIGHT, process, process_in_groups
 
 PATHS = [Path(f"file{number}") for number in range(20)]
 
@@ -28,6 +28,22 @@ def test_a_failure_at_any_stage_stops_only_its_file():
     )
     assert list(failures.values()) == ["file0: bad", "file5: There is not enough memory.", "file19: full"]
     assert set(written) == set(PATHS) - failures.keys()
+
+
+def test_a_bad_file_does_not_take_its_group_with_it():
+    sizes, written = [], {}
+
+    def compute(group):
+        if PATHS[9] in group:
+            raise HyperinrError("bad")
+        sizes.append(len(group))
+        return [name.upper() for name in group.values()]
+
+    assert process_in_groups(PATHS, str, compute, written.__setitem__, lambda _: 1 / 8) == {
+        PATHS[9]: "file9: bad"
+    }
+    assert written == {path: str(path).upper() for path in PATHS if path != PATHS[9]}
+    assert sizes == [8, *[1] * 7, 4]
 
 
 def test_a_fault_in_the_program_is_not_blamed_on_a_file():

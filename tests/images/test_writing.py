@@ -80,6 +80,13 @@ def test_opaque_alpha_and_srgb_are_no_loss(tmp_path):
     assert_array_equal(Image.open(tmp_path / "a.bmp"), noise())
 
 
+@pytest.mark.parametrize("dtype", ["uint8", "uint16"])
+def test_a_large_png_is_lossless_too(tmp_path, monkeypatch, dtype):
+    monkeypatch.setattr("hyperinr.images.writing.LARGE_PIXELS", 100)
+    write_picture(Picture(noise(dtype=dtype)), tmp_path / "a.png")
+    assert_array_equal(read_picture(tmp_path / "a.png").pixels, noise(dtype=dtype), strict=True)
+
+
 def test_unknown_extension(tmp_path):
     with pytest.raises(UsageError, match=r"must end in one of \.png"):
         write_picture(Picture(noise()), tmp_path / "a.heic")

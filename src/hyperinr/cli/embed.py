@@ -36,11 +36,10 @@ def run(args: Namespace) -> int:
         check_size(args.size, args.size)
     paths = {path: path.relative_to(args.source).as_posix() for path in find_inputs(args.source)}
 
-    from hyperinr.api import load
     from hyperinr.evaluation.embedding import embed_files
     from hyperinr.evaluation.feature_files import FeatureFile, recipe
 
-    model = load(args.model, args.device)
+    model = options.chosen_model(args)
     announce(model.device)
     table = FeatureFile.open(args.output, recipe(model, args.what, args.size), afresh=args.overwrite)
     done = set(table.paths)

@@ -1,5 +1,6 @@
 """Turn images into coordinate networks in one pass, and train the hypernetworks that do it."""
 
+import gc
 import importlib
 import logging
 import os
@@ -11,8 +12,6 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import NoReturn
 
-from tqdm import tqdm
-
 from hyperinr import __version__
 from hyperinr.errors import UsageError
 from hyperinr.images.jobs import explain
@@ -23,6 +22,8 @@ FAILED, WRONG_USAGE, INTERRUPTED = 1, 2, 130
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run one command and return its exit status."""
+    if argv is None:  # the process is ours: collect less often, as each full pass walks all torch's objects
+        gc.set_threshold(*gc.get_threshold()[:2], 100)
     arguments = list(sys.argv[1:] if argv is None else argv)
     try:
         with _notes_on_stderr(), _termination_as_interrupt():
@@ -74,6 +75,8 @@ def _parser(arguments: list[str]) -> ArgumentParser:
 
 class _AboveProgressBars(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
+        from tqdm import tqdm
+
         tqdm.write(self.format(record), file=sys.stderr)
 
 

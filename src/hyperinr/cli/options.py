@@ -1,8 +1,12 @@
 """Options that several commands share."""
 
 import math
-from argparse import ArgumentParser, ArgumentTypeError
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from pathlib import Path
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from hyperinr.models.hypernetwork import Hypernetwork
 
 
 def add_device(parser: ArgumentParser) -> None:
@@ -53,3 +57,12 @@ def add_model(parser: ArgumentParser, default: str | None) -> None:
         help="a model folder, a shipped model's name, s3://... or models:/name@alias"
         + (f" (default: {default})" if default else ""),
     )
+
+
+def chosen_model(args: Namespace) -> "Hypernetwork":
+    """The model of --model on the device of --device, in a process that is set up to run it."""
+    from hyperinr.api import load
+    from hyperinr.models.devices import keep_freed_memory
+
+    keep_freed_memory()
+    return load(args.model, args.device)

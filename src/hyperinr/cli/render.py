@@ -45,8 +45,9 @@ def run(args: Namespace) -> int:
         format_of(target)
 
     from hyperinr.fields.field import Field
-    from hyperinr.models.devices import pick_device
+    from hyperinr.models.devices import keep_freed_memory, pick_device
 
+    keep_freed_memory()
     device = pick_device(args.device)
     announce(device)
 

@@ -1,6 +1,6 @@
 """The size of a result: --scale, or --width and --height."""
 
-from argparse import ArgumentParser, Namespace
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from fractions import Fraction
 
 from hyperinr.cli.options import pixel_count, positive_number
@@ -9,9 +9,25 @@ from hyperinr.images.limits import MAX_SIDE, describe_limit, scaled_side
 
 
 def add_size(parser: ArgumentParser) -> None:
-    parser.add_argument("--scale", type=positive_number, metavar="S", help="multiply both sides by S")
+    parser.add_argument(
+        "--scale",
+        type=_factors,
+        metavar="S",
+        help="multiply both sides by S; 2x3 doubles the width and triples the height",
+    )
     parser.add_argument("--width", type=pixel_count, metavar="W", help="alone, it keeps the aspect ratio")
     parser.add_argument("--height", type=pixel_count, metavar="H", help="alone, it keeps the aspect ratio")
+
+
+def _factors(text: str) -> tuple[float, float]:
+    """Down and across, from one number or from ACROSSxDOWN. No comma, since 2,5 may mean 2.5."""
+    across, separator, down = text.lower().partition("x")
+    try:
+        return positive_number(down if separator else across), positive_number(across)
+    except ArgumentTypeError:
+        raise ArgumentTypeError(
+            f"must be a number above 0, such as 2.5, or one for each axis, such as 2x3, not {text!r}"
+        ) from None
 
 
 def check_size_options(args: Namespace) -> None:
@@ -23,10 +39,10 @@ def requested_size(args: Namespace, native: tuple[int, int]) -> tuple[int, int]:
     """(height, width), to the nearest pixel."""
     height, width = native
     if args.width or args.height:
-        scale = Fraction(args.width, width) if args.width else Fraction(args.height, height)
+        down = across = Fraction(args.width, width) if args.width else Fraction(args.height, height)
     else:
-        scale = Fraction(str(args.scale or 1))
-    size = args.height or scaled_side(height, scale), args.width or scaled_side(width, scale)
+        down, across = args.scale or (1, 1)
+    size = args.height or scaled_side(height, down), args.width or scaled_side(width, across)
     if max(size) > MAX_SIDE:
         raise HyperinrError(f"The size asked for is past {describe_limit()}.")
     return size

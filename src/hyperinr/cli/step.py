@@ -32,6 +32,10 @@ def run(args: argparse.Namespace) -> None:
     if args.name == "code":
         code.run(settings, args.output)
         return
+    if STEPS[args.name].computes:
+        from hyperinr.models.devices import keep_freed_memory
+
+        keep_freed_memory()
     inputs = {role: folder for role in INPUTS if (folder := getattr(args, role))}
     run_step(
         args.name,

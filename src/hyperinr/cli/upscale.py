@@ -10,7 +10,7 @@ from hyperinr.cli import options, sizes
 from hyperinr.cli.results import announce, conclude_plan
 from hyperinr.errors import HyperinrError, UsageError
 from hyperinr.images.folders import IMAGE_SUFFIXES
-from hyperinr.images.jobs import process
+from hyperinr.images.jobs import process_in_groups
 from hyperinr.images.naming import png_name
 from hyperinr.images.plans import plan_outputs
 from hyperinr.models.shipped import DEFAULT_UPSCALER
@@ -35,15 +35,17 @@ def run(args: Namespace) -> int:
     sizes.check_size_options(args)
     if not (args.scale or args.width or args.height):
         raise UsageError("Say how large: give --scale, --width or --height.")
-    if args.scale and not 1 <= args.scale <= MAX_SCALE:
-        raise UsageError(f"--scale must be from 1 to {MAX_SCALE}, not {args.scale:g}.")
+    for factor in args.scale or ():
+        if not 1 <= factor <= MAX_SCALE:
+            raise UsageError(f"--scale must be from 1 to {MAX_SCALE}, not {factor:g}.")
     plan = plan_outputs(args.source, args.output, IMAGE_SUFFIXES, png_name, overwrite=args.overwrite)
     for target in plan.targets.values():
         format_of(target)
 
-    from hyperinr.api import load
+    from hyperinr.fields.field import Size
+    from hyperinr.models.pictures import batch_share, render_pictures
 
-    model = load(args.model, args.device)
+    model = options.chosen_model(args)
     if not model.is_residual:
         raise UsageError(
             f"{args.model} is a reconstruction model, and upscale needs a super-resolution model. "
@@ -51,15 +53,24 @@ def run(args: Namespace) -> int:
         )
     announce(model.device)
 
-    def enlarge(path: Path, picture: Picture) -> Picture:
+    def read(path: Path) -> tuple[Picture, Size]:
+        picture = read_picture(path)
         size = sizes.requested_size(args, picture.size)
         if not all(old <= new <= MAX_SCALE * old for old, new in zip(picture.size, size, strict=True)):
             change = "{1}x{0} to {3}x{2}".format(*picture.size, *size)
             raise HyperinrError(f"{change} is not an enlargement by 1 to {MAX_SCALE}.")
         check_writable(picture.appearance, size, plan.targets[path])
-        return picture if size == picture.size else model(picture).picture(size)
+        return picture, size
 
-    failures = process(
-        plan.targets, read_picture, enlarge, lambda path, picture: write_picture(picture, plan.targets[path])
+    def enlarge(jobs: dict[Path, tuple[Picture, Size]]) -> list[Picture]:
+        enlarged = iter(render_pictures(model, [job for job in jobs.values() if job[0].size != job[1]]))
+        return [picture if picture.size == size else next(enlarged) for picture, size in jobs.values()]
+
+    failures = process_in_groups(
+        plan.targets,
+        read,
+        enlarge,
+        lambda path, picture: write_picture(picture, plan.targets[path]),
+        share=lambda job: batch_share(job[0].size, job[1]),
     )
     return conclude_plan(args, plan, failures, model.device)

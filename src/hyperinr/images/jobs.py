@@ -4,18 +4,19 @@ import sys
 from collections import deque
 from collections.abc import Callable, Collection, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from itertools import islice
 from pathlib import Path
-from typing import TypeVar
-
-from tqdm import tqdm
+from typing import TYPE_CHECKING, TypeVar
 
 from hyperinr.errors import HyperinrError
 
+if TYPE_CHECKING:
+    from tqdm import tqdm
+
 Loaded = TypeVar("Loaded")
 Result = TypeVar("Result")
-IN_FLIGHT = 2  # files being read, and files being written; each holds an image in memory
+IN_FLIGHT = 2  # files being read, and groups being written; each is held in memory
 
 
 class JobError(HyperinrError):
@@ -32,33 +33,64 @@ def process(
 
     `compute` runs in this thread, in order. After an interrupt, writes that have begun are finished.
     """
+    return process_in_groups(
+        paths, read, lambda group: [compute(*file) for file in group.items()], write, share=lambda _: 1
+    )
+
+
+def process_in_groups(
+    paths: Collection[Path],
+    read: Callable[[Path], Loaded],
+    compute: Callable[[dict[Path, Loaded]], list[Result]],
+    write: Callable[[Path, Result], None] | None,
+    share: Callable[[Loaded], float],
+) -> dict[Path, str]:
+    """Like `process`, but `compute` takes files together, as soon as their `share`s add up to 1."""
     failures: dict[Path, str] = {}
     waiting = iter(paths)
-    writes: deque[tuple[Path, Future[None]]] = deque()
+    writes: deque[Future[None]] = deque()
+    group: dict[Path, Loaded] = {}
 
-    def finish_writes(leave: int) -> None:
-        while len(writes) > leave:
-            path, written = writes.popleft()
+    def results_of(files: dict[Path, Loaded]) -> list[tuple[Path, Result]]:
+        with _noting_failure(next(iter(files)), failures) if len(files) == 1 else suppress(Exception):
+            return list(zip(files, compute(files), strict=True))
+        # A group that failed is redone singly, which finds the file at fault.
+        return [done for path in files if len(files) > 1 for done in results_of({path: files[path]})]
+
+    def write_all(results: list[tuple[Path, Result]]) -> None:
+        assert write
+        for path, result in results:
             with _noting_failure(path, failures):
-                written.result()
+                write(path, result)
+
+    def finish_group() -> None:
+        results = results_of(group)
+        group.clear()
+        if len(writes) == IN_FLIGHT:
+            writes.popleft().result()
+        if write:
+            writes.append(pool.submit(write_all, results))
 
     with ThreadPoolExecutor(2 * IN_FLIGHT) as pool, progress_bar(len(paths), "file") as bar:
         reads = deque(pool.submit(read, path) for path in islice(waiting, IN_FLIGHT - 1))
         for path in paths:
             reads.extend(pool.submit(read, later) for later in islice(waiting, 1))
             with _noting_failure(path, failures):
-                result = compute(path, reads.popleft().result())
-                if write:
-                    finish_writes(leave=IN_FLIGHT - 1)
-                    writes.append((path, pool.submit(write, path, result)))
-                del result
+                group[path] = reads.popleft().result()
+            if sum(map(share, group.values())) >= 1:
+                finish_group()
             bar.update()
-        finish_writes(leave=0)
+        if group:
+            finish_group()
+        for written in writes:
+            written.result()
     return failures
 
 
-def progress_bar(total: int, unit: str) -> tqdm:
+def progress_bar(total: int, unit: str) -> "tqdm":
     """Shown only for work that takes a while, and rarely redrawn in a log file."""
+    from tqdm import tqdm  # it would double the time of `hyperinr --help`
+
     interval = 0.2 if sys.stderr.isatty() else 10
     return tqdm(total=total, unit=unit, delay=interval, mininterval=interval, leave=False, disable=total < 2)
 

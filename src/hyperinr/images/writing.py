@@ -45,6 +45,9 @@ _WEBP = Format(
     max_side=16_383,
     options={"lossless": True, "exact": True, "method": 1},
 )
+# A large PNG is nearly always a photo. The filter "up" with run lengths packs one as well in 2/3 of the time.
+LARGE_PIXELS = 10_000_000
+_LARGE_PNG_OPTIONS: dict[str, str | int] = {"png:filter": 32, "compression": "rle"}
 FORMATS = {
     ".png": _PNG,
     ".tif": _TIFF,
@@ -113,15 +116,17 @@ def _write_deep(samples: np.ndarray, profile: bytes | None, target: Format, path
         spec.channelnames, spec.alpha_channel = ("Y", "A"), 1
     if profile:
         spec.attribute("ICCProfile", f"uint8[{len(profile)}]", np.frombuffer(profile, np.uint8))
-    for key, value in target.options.items():
+    is_large_png = target is _PNG and height * width > LARGE_PIXELS
+    for key, value in (target.options | (_LARGE_PNG_OPTIONS if is_large_png else {})).items():
         spec.attribute(key, value)
-    path.touch()  # an OSError names the cause better than the library does
     with utf8_name(path) as name:
         file = oiio.ImageOutput.create(target.name.lower())
         assert file is not None  # both formats are built in
         is_written = file.open(name, spec) and file.write_image(samples)
         if not (file.close() and is_written) or file.has_error:
-            raise OSError(file.geterror().partition("\n")[0].replace(name, "the file"))
+            cause = file.geterror().partition("\n")[0].replace(name, "the file")
+            path.touch()  # where this fails too, it names the cause better than the library does
+            raise OSError(cause)
     if not _is_complete(path, target):
         raise OSError("it was cut short, so the disk may be full")
 

@@ -12,6 +12,7 @@ from hyperinr.images.picture import Picture
 from hyperinr.images.reading import decode_picture
 from hyperinr.images.writing import encode_png
 from hyperinr.models.hypernetwork import Hypernetwork
+from hyperinr.models.pictures import render_pictures
 
 # For one request, over all its images.
 MAX_IMAGES = 256
@@ -36,7 +37,7 @@ def answer(model: Hypernetwork, rows: Sequence[Mapping[str, Any]]) -> list[str]:
                 f"this one sends {pixels_in:,} and asks for {pixels_out:,} or more."
             )
         jobs.append((picture, (height, width)))
-    return [base64.b64encode(encode_png(model(picture).picture(size))).decode() for picture, size in jobs]
+    return [base64.b64encode(encode_png(picture)).decode() for picture in render_pictures(model, jobs)]
 
 
 def _file_bytes(text: Any) -> bytes:
