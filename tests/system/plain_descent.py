@@ -10,10 +10,13 @@ from hyperinr.training import hardware, loop
 
 
 class Descent(torch.optim.SGD):
-    def __init__(self, parameters_and_rates):
+    def __init__(self, parameters_and_rates, shapes):
         super().__init__([parameter for parameter, _ in parameters_and_rates], lr=1e-2)
 
-    def step(self, *_):
+    def step(self, number, rate, update):
+        update(observes=False)
+
+    def update(self, observes):
         super().step()
         self.zero_grad()
 

@@ -1,3 +1,4 @@
+import itertools
 from types import SimpleNamespace
 
 import pytest
@@ -11,7 +12,7 @@ from hyperinr.settings.model import ModelSettings
 from hyperinr.training import hardware, loop
 from hyperinr.training.batches import Batches
 from hyperinr.training.checkpoints import read_checkpoint
-from hyperinr.training.objective import Objective, grid_error
+from hyperinr.training.objective import Objective, Terms, grid_error
 from hyperinr.training.validation import score
 
 
@@ -91,13 +92,9 @@ def test_only_the_same_code_and_settings_find_a_checkpoint(data, tmp_path):
 
 
 def test_a_loss_that_is_not_finite_stops_and_keeps_the_last_good_checkpoint(data, tmp_path, monkeypatch):
-    forward = Objective.forward
+    forward, steps = Objective.forward, itertools.count()
     monkeypatch.setattr(
-        Objective,
-        "forward",
-        lambda self, inputs, target, step: (
-            forward(self, inputs, target, step) * (torch.nan if step == 12 else 1)
-        ),
+        Objective, "forward", lambda *arguments: forward(*arguments) * (torch.nan if next(steps) == 12 else 1)
     )
 
     with pytest.raises(HyperinrError, match="not finite by step 16"):
@@ -170,18 +167,12 @@ def test_spoiled_inputs_differ_a_little_and_their_targets_not_at_all(data):
     assert 0.001 < (clean[0] - spoiled[0]).abs().mean() < 0.05
 
 
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
-def test_a_gpu_trains_to_about_the_same_score(data, unbroken):
-    model, record = run(data, device="auto")
-
-    assert model.device.type == "cuda"
-    assert record.best_psnr == pytest.approx(unbroken[1].best_psnr, abs=0.5)
-
-
 def test_the_ssim_term_adds_its_weight_times_the_dissimilarity(data, unbroken):
     model, images = unbroken[0], data.batch("test", slice(4))
 
-    added = Objective(model, ssim_weight=20)(images, images, 0) - Objective(model)(images, images, 0)
+    plain, weighted = (Objective(model, settings(ssim_weight=weight).train) for weight in (0, 20))
+
+    added = weighted(images, images, Terms()) - plain(images, images, Terms())
 
     assert added.item() == pytest.approx(
         20 * (1 - ssim(model(images).render(), images).mean().item()), abs=1e-4

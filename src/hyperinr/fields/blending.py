@@ -6,10 +6,11 @@ coordinate runs from -1 to 1 over its patch, and so from -2 to 2 over the two ga
 """
 
 from dataclasses import dataclass
-from functools import lru_cache
 
 import torch
 from torch import Tensor
+
+from hyperinr.fields.replay import constant
 
 
 def reach(fraction: Tensor) -> tuple[Tensor, Tensor]:
@@ -37,8 +38,7 @@ class AxisPlan:
     """(pixels,): the sum of the shares, which is below 1 outside the outermost centres."""
 
 
-@lru_cache(maxsize=256)
-@torch.inference_mode(False)  # a cached plan may later be used in training
+@constant
 def plan_axis(run: range, output: int, native: int, cell: int, device: torch.device) -> AxisPlan:
     """Plan the pixels `run` of an axis that has `native` pixels and is rendered with `output`."""
     count = -(-native // cell)

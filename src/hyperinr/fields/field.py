@@ -91,7 +91,9 @@ class Field:
         down, across = (
             max(tile * size[axis] // sampled[axis] - 6, 4) for axis in (0, 1)
         )  # the filter adds 6
-        return assemble(partial(bicubic_window, read, sampled, size), rows, columns, (down, across))
+        return assemble(
+            partial(bicubic_window, read, sampled, size, self.device), rows, columns, (down, across)
+        )
 
     @torch.no_grad()
     def picture(self, size: Size | None = None, crop: Crop | None = None) -> Picture:
@@ -169,7 +171,7 @@ class Field:
         if (base := self.base) is None:
             return values
         enlarged = bicubic_window(
-            lambda y, x: base[..., shifted(y), shifted(x)], self.size, size, rows, columns
+            lambda y, x: base[..., shifted(y), shifted(x)], self.size, size, self.device, rows, columns
         )
         return enlarged + self.bound * values.tanh()
 

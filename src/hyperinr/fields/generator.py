@@ -96,6 +96,4 @@ class CellGenerator(nn.Module):
         """The pixels around each cell: (batch, rows, columns, channels, window)."""
         cell = self.shape.cell
         side, padded = cell + 2 * (cell // 2), functional.pad(pixels, [cell // 2] * 4, mode="replicate")
-        rows, columns = pixels.shape[2] // cell, pixels.shape[3] // cell
-        windows = functional.unfold(padded, side, stride=cell).mT.contiguous()
-        return windows.view(len(pixels), rows, columns, -1, side**2)
+        return padded.unfold(2, side, cell).unfold(3, side, cell).permute(0, 2, 3, 1, 4, 5).flatten(4)

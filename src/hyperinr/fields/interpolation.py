@@ -6,6 +6,8 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
+from hyperinr.fields.replay import constant
+
 
 def _taps(positions: Tensor, length: int, stretch: float = 1.0) -> tuple[Tensor, Tensor]:
     """Indices and weights, both (points, taps), for positions in pixels from the image's edge."""
@@ -30,19 +32,21 @@ def bicubic_window(
     read: Callable[[range, range], Tensor],
     source: tuple[int, int],
     size: tuple[int, int],
+    device: torch.device,
     rows: range,
     columns: range,
 ) -> Tensor:
     """These rows and columns of images resized from `source` to `size`; `read` gives the pixels it needs."""
-    read_rows, down = _matrix(rows, size[0], source[0])
-    read_columns, across = _matrix(columns, size[1], source[1])
+    read_rows, down = _matrix(rows, size[0], source[0], device)
+    read_columns, across = _matrix(columns, size[1], source[1], device)
     pixels = read(read_rows, read_columns).contiguous()
-    with torch.autocast(pixels.device.type, enabled=False):
-        return down.to(pixels) @ (pixels @ across.T.to(pixels))
+    with torch.autocast(device.type, enabled=False):
+        return down @ (pixels @ across.T)
 
 
-def _matrix(run: range, output: int, source: int) -> tuple[range, Tensor]:
+@constant
+def _matrix(run: range, output: int, source: int, device: torch.device) -> tuple[range, Tensor]:
     centres = (torch.arange(run.start, run.stop, dtype=torch.float64) + 0.5) * source / output
     index, weights = _taps(centres, source, stretch=max(source / output, 1))
     read = range(int(index.min()), int(index.max()) + 1)
-    return read, torch.zeros(len(run), len(read)).scatter_add(1, index - read.start, weights)
+    return read, torch.zeros(len(run), len(read)).scatter_add(1, index - read.start, weights).to(device)

@@ -8,11 +8,12 @@ cosines of one part, which keeps it small to store and quick to estimate however
 
 import math
 from collections.abc import Callable, Iterable
-from functools import lru_cache
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
+
+from hyperinr.fields.replay import constant
 
 PARTS = 4
 COSINES_PER_COMPONENT = 4.5
@@ -32,8 +33,7 @@ def _lapping(half: int) -> Tensor:
     return butterfly @ torch.block_diag(same, twist) @ butterfly / 2
 
 
-@lru_cache(maxsize=32)
-@torch.inference_mode(False)  # a cached matrix may later be used in training
+@constant
 def _axis_matrix(length: int, patch: int, device: torch.device) -> Tensor:
     """Lapping, then each patch's cosine transform, along one axis."""
     matrix, half = torch.eye(length, dtype=torch.float64), patch // 4

@@ -5,7 +5,7 @@ synchronisation: on small networks, a per-layer optimiser costs as much as the g
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 
 import torch
 from torch import Tensor, nn
@@ -14,53 +14,54 @@ MOMENTUM = 0.9
 VARIANCE_DECAY = 0.99
 REFRESH_STEPS = 10
 WIDEST_ROTATED = 512  # a wider dimension keeps its axes, since the rotation's cost grows with its cube
+EIGENVALUE_FLOOR = 1e-6  # of their sum; float32 covariances hold nothing smaller
 WIDEST_MERGED = 160  # up to here, a kernel's taps and input channels are treated as one dimension
 
-
-def _arranged(tensor: Tensor) -> Tensor:
-    """A parameter or its gradient as (outputs, taps, inputs)."""
-    if tensor.dim() < 4:
-        return tensor.reshape(len(tensor) if tensor.dim() > 1 else 1, 1, -1)
-    kernel = tensor.permute(0, 2, 3, 1).flatten(1, 2)
-    return kernel.flatten(1).unsqueeze(1) if kernel[0].numel() <= WIDEST_MERGED else kernel
+Shape = tuple[int, int, int]
 
 
-def _restored(arranged: Tensor, like: Tensor) -> Tensor:
-    if like.dim() < 4:
-        return arranged.view_as(like)
-    return arranged.view(like.permute(0, 2, 3, 1).shape).permute(0, 3, 1, 2)
+def _usual_shape(parameter: Tensor) -> Shape:
+    """(outputs, taps, inputs)"""
+    outputs = len(parameter) if parameter.dim() > 1 else 1
+    fan_in = parameter.numel() // outputs
+    taps = parameter[0, 0].numel() if parameter.dim() == 4 and fan_in > WIDEST_MERGED else 1
+    return outputs, taps, fan_in // taps
+
+
+def _channels_last(tensor: Tensor) -> Tensor:
+    return tensor.permute(0, 2, 3, 1) if tensor.dim() == 4 else tensor
 
 
 class _Stack:
     """Parameters of one shape, with their state stacked as (parameters, outputs, taps, inputs)."""
 
-    def __init__(self, parameters: list[Tensor], rates: list[float]) -> None:
-        self.parameters, self.rates = parameters, rates
-        zeros = torch.stack([torch.zeros_like(_arranged(parameter)) for parameter in parameters]).contiguous()
-        is_matrix = parameters[0].dim() > 1
-        self.axes = [axis for axis in (1, 2, 3) if is_matrix and 1 < zeros.shape[axis] <= WIDEST_ROTATED]
+    def __init__(self, shape: Shape, parameters: list[Tensor], rates: list[float]) -> None:
+        self.parameters = parameters
+        zeros = parameters[0].new_zeros(len(parameters), *shape)
+        self.rates = zeros.new_tensor(rates).view(-1, 1, 1, 1)
+        self.axes = [
+            axis for axis in (1, 2, 3) if parameters[0].dim() > 1 and 1 < zeros.shape[axis] <= WIDEST_ROTATED
+        ]
         self.state = {"momentum": zeros, "variance": zeros.clone()}  # both in the rotated basis
         for axis in self.axes:
             identity = torch.eye(zeros.shape[axis], device=zeros.device).repeat(len(zeros), 1, 1)
             self.state |= {f"basis{axis}": identity, f"covariance{axis}": torch.zeros_like(identity)}
 
-    def step(self, number: int, rate: float) -> None:
-        gradient = torch.stack([_arranged(parameter.grad) for parameter in self.parameters])  # type: ignore[arg-type]
+    def update(self, rate: Tensor, observes: bool) -> None:
+        shape = self.state["momentum"].shape[1:]
+        gradient = torch.stack([_channels_last(one.grad).reshape(shape) for one in self.parameters])  # type: ignore[arg-type]
         rotated = self._rotate(gradient)
         momentum = self.state["momentum"].lerp_(rotated, 1 - MOMENTUM)
-        variance = self.state["variance"].lerp_(rotated.square(), 1 - VARIANCE_DECAY)
-        updates = self._rotate(momentum / variance.sqrt().add_(1e-12), back=True)
-        rate *= (1 - VARIANCE_DECAY**number) ** 0.5 / (1 - MOMENTUM**number)
-        for parameter, update, factor in zip(self.parameters, updates, self.rates, strict=True):
-            parameter.sub_(_restored(update, parameter), alpha=rate * factor)
-
-        is_early = number < REFRESH_STEPS
-        if is_early or number % 2 == 0:  # covariances change slowly
-            for axis in self.axes:
-                rows = gradient.movedim(axis, 1).flatten(2)
-                self.state[f"covariance{axis}"].baddbmm_(rows, rows.mT, beta=VARIANCE_DECAY**2)
-        if self.axes and (is_early or number % REFRESH_STEPS == 0):
-            self._refresh_bases()
+        variance = (
+            self.state["variance"].mul_(VARIANCE_DECAY).addcmul_(rotated, rotated, value=1 - VARIANCE_DECAY)
+        )
+        steps = variance.sqrt().add_(1e-12).reciprocal_().mul_(momentum).mul_(rate * self.rates)
+        updates = self._rotate(steps, back=True)
+        targets = [_channels_last(parameter) for parameter in self.parameters]
+        torch._foreach_sub_(targets, list(map(Tensor.view_as, updates, targets)))
+        for axis in self.axes if observes else ():
+            rows = gradient.movedim(axis, 1).flatten(2)
+            self.state[f"covariance{axis}"].baddbmm_(rows, rows.mT, beta=VARIANCE_DECAY**2)
 
     def _rotate(self, tensor: Tensor, *, back: bool = False) -> Tensor:
         for axis in self.axes:
@@ -73,35 +74,61 @@ class _Stack:
                 tensor = (tensor.flatten(1, 2) @ basis).view(tensor.shape)
         return tensor
 
-    def _refresh_bases(self) -> None:
+    def refresh_bases(self) -> None:
         """One step of orthogonal iteration towards the covariances' eigenvectors."""
         momentum = self._rotate(self.state["momentum"], back=True)
         for axis in self.axes:
-            basis = self.state[f"basis{axis}"]
-            moved = self.state[f"covariance{axis}"] @ basis + 1e-20 * basis
+            basis, covariance = self.state[f"basis{axis}"].double(), self.state[f"covariance{axis}"].double()
+            total = covariance.diagonal(dim1=1, dim2=2).sum(dim=1)[:, None, None] + 1e-30
+            moved = covariance @ basis / total + EIGENVALUE_FLOOR * basis
             order = (basis * moved).sum(dim=1).argsort(dim=1, descending=True, stable=True)
-            self.state[f"basis{axis}"] = torch.linalg.qr(
-                moved.take_along_dim(order[:, None], 2)
-            ).Q.contiguous()
+            self.state[f"basis{axis}"].copy_(_orthonormal(moved.take_along_dim(order[:, None], 2)))
             along = order[:, :, None, None].movedim(1, axis)
-            self.state["variance"] = self.state["variance"].take_along_dim(along, axis).contiguous()
-        self.state["momentum"] = self._rotate(momentum)
+            self.state["variance"].copy_(self.state["variance"].take_along_dim(along, axis))
+        self.state["momentum"].copy_(self._rotate(momentum))
+
+
+def _orthonormal(columns: Tensor) -> Tensor:
+    """The Q of a QR factorisation, by Cholesky: a GPU batches that, and runs QR matrix by matrix."""
+    lower = torch.linalg.cholesky_ex(columns.mT @ columns).L
+    return torch.linalg.solve_triangular(lower.mT, columns, upper=True, left=False)
 
 
 class Soap:
-    def __init__(self, parameters: Iterable[tuple[nn.Parameter, float]]) -> None:
-        """Each parameter comes with a factor on the learning rate."""
-        by_shape: dict[torch.Size, tuple[list[Tensor], list[float]]] = defaultdict(lambda: ([], []))
+    def __init__(
+        self, parameters: Iterable[tuple[nn.Parameter, float]], shapes: Mapping[Tensor, Shape] | None = None
+    ) -> None:
+        """Each parameter comes with a factor on the learning rate.
+
+        `shapes` splits the flat dimension of a parameter into two that are narrow enough to rotate.
+        """
+        groups: dict[tuple[Shape, int], tuple[list[Tensor], list[float]]] = defaultdict(lambda: ([], []))
         for parameter, factor in parameters:
-            by_shape[parameter.shape][0].append(parameter)
-            by_shape[parameter.shape][1].append(factor)
-        self._stacks = [_Stack(*group) for group in by_shape.values()]
+            group = groups[(shapes or {}).get(parameter) or _usual_shape(parameter), min(parameter.dim(), 2)]
+            group[0].append(parameter)
+            group[1].append(factor)
+        self._stacks = [_Stack(shape, *group) for (shape, _), group in groups.items()]
+        self._rate = self._stacks[0].rates.new_zeros(())
+
+    def step(self, number: int, rate: float, update: Callable[..., object] | None = None) -> None:
+        """Take step `number`, counted from 1.
+
+        `update` stands in for the method of that name, which it must call: it may be a captured graph
+        that also computes the gradients.
+        """
+        self._rate.fill_(rate * (1 - VARIANCE_DECAY**number) ** 0.5 / (1 - MOMENTUM**number))
+        is_early = number < REFRESH_STEPS
+        (update or self.update)(observes=is_early or number % 2 == 0)  # covariances change slowly
+        if is_early or number % REFRESH_STEPS == 0:
+            for stack in self._stacks:
+                if stack.axes:
+                    stack.refresh_bases()
 
     @torch.no_grad()
-    def step(self, number: int, rate: float) -> None:
-        """Take step `number`, counted from 1, and clear the gradients."""
+    def update(self, *, observes: bool) -> None:
+        """Move the parameters, and clear their gradients. All state stays in place."""
         for stack in self._stacks:
-            stack.step(number, rate)
+            stack.update(self._rate, observes)
             for parameter in stack.parameters:
                 parameter.grad = None
 

@@ -10,6 +10,8 @@ from hyperinr.settings.model import Architecture
 
 FEATURE_GRID = 4
 HEAD_WIDTH_FACTOR = 8
+ALPHA = 0.1
+LAST_ALPHA = 0.1
 GROUPS = 4
 
 
@@ -53,10 +55,11 @@ class ResNetEncoder(nn.Module):
 class WeightHead(nn.Module):
     """`alpha * delta(z)` for one layer's weights and biases."""
 
-    def __init__(self, latent: int, width: int, layer: Tensor) -> None:
+    def __init__(self, latent: int, width: int, layer: Tensor, alpha: float) -> None:
         super().__init__()
+        self.shape = layer.shape[0], layer.shape[1], width
         self.delta = nn.Sequential(nn.Linear(latent, width), nn.SiLU(), nn.Linear(width, layer.numel()))
-        self.log_alpha = nn.Parameter((0.1 * layer.std()).log())
+        self.log_alpha = nn.Parameter((alpha * layer.std()).log())
 
     def forward(self, latent: Tensor) -> Tensor:
         return self.log_alpha.exp() * self.delta(latent).float()
@@ -72,7 +75,13 @@ class GlobalLayout(nn.Module):
         self.size, self.latent = size, architecture.latent
         self.encoder = ResNetEncoder(channels, architecture.width, self.latent, size)
         self.heads = nn.ModuleList(
-            WeightHead(self.latent, HEAD_WIDTH_FACTOR * architecture.width, layer) for layer in layers
+            WeightHead(
+                self.latent,
+                architecture.head_width or HEAD_WIDTH_FACTOR * architecture.width,
+                layer,
+                LAST_ALPHA if layer is layers[-1] else ALPHA,
+            )
+            for layer in layers
         )
 
     def encode(self, images: Tensor) -> Tensor:
@@ -89,3 +98,11 @@ class GlobalLayout(nn.Module):
         return HeldWeights(
             [layer + delta.view(-1, 1, 1, *layer.shape) for layer, delta in zip(base, deltas, strict=True)]
         )
+
+    def unflattened(self) -> dict[Tensor, tuple[int, int, int]]:
+        """The three dimensions behind each weight matrix that flattens two of them."""
+        projection = self.encoder.projection
+        shapes = {head.delta[-1].weight: head.shape for head in self.heads}
+        return shapes | {
+            projection.weight: (self.latent, projection.in_features // FEATURE_GRID**2, FEATURE_GRID**2)
+        }

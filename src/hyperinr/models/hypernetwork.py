@@ -2,6 +2,7 @@
 
 import hashlib
 import math
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -11,6 +12,7 @@ from torch import Tensor, nn
 from hyperinr.errors import UsageError
 from hyperinr.fields.backbone import HIDDEN_OMEGA, Backbone, fourier_matrix
 from hyperinr.fields.field import Field, Size, as_size
+from hyperinr.fields.replay import Replayed
 from hyperinr.images.batches import as_batch
 from hyperinr.models.global_ import GlobalLayout
 from hyperinr.models.local import LocalLayout
@@ -101,6 +103,14 @@ class Hypernetwork(nn.Module):
         """`forward` for a batch that is known to be valid: checking its values would make a GPU wait."""
         field = self.generate(self._encode(images), (images.shape[2], images.shape[3]))
         return replace(field, base=images, bound=RESIDUAL_BOUND) if self.is_residual else field
+
+    def renderer(self, size: Size | None = None) -> Callable[[Any], Tensor]:
+        """`lambda images: self(images).render(size)` without gradients, for many calls with one shape.
+
+        On a GPU it replays a captured graph. Make a new one after moving the model.
+        """
+        replayed = Replayed(lambda batch: self.field_of(batch).render(size))
+        return torch.no_grad()(lambda images: replayed(as_batch(images, self.channels)[0].to(self.device)))
 
     def parameters_and_rates(self) -> list[tuple[nn.Parameter, float]]:
         """Each parameter with its factor on the learning rate."""

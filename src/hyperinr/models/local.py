@@ -85,3 +85,6 @@ class LocalLayout(nn.Module):
 
     def weights(self, base: list[Tensor], latent: Tensor, size: tuple[int, int]) -> GeneratedWeights:
         return GeneratedWeights(base, self.generator, latent, size)
+
+    def unflattened(self) -> dict[Tensor, tuple[int, int, int]]:
+        return {}

@@ -33,6 +33,14 @@ class TrainSettings(Section):
     """Share of super-resolution inputs that get another shrinking kernel, noise or JPEG compression."""
     ssim_weight: float = Field(0.0, ge=0)
     """Weight of 1 - SSIM in the loss, which trades a little PSNR for SSIM."""
+    lpips_weight: float = Field(0.0, ge=0)
+    """Weight of LPIPS with VGG in the loss, which trades PSNR for a sharper look."""
+    lpips_share: float = Field(0.05, gt=0, le=1)
+    """The last part of the budget, in which that term is on. Such a step costs tens of plain ones."""
+    vgg_weights: str | None = None
+    """A file for that term, as in `lpips.weights`; null downloads it."""
+    augment: Literal["mirror", "all"] = "mirror"
+    """`all` also turns images and swaps their colours, which suits patches of photos but not aligned images."""
     seed: int = Field(0, ge=0, lt=2**32)
 
     @model_validator(mode="after")
@@ -54,17 +62,29 @@ class Architecture(Section):
     """Side of a `local` model's cell, in pixels. For super-resolution it is always 1."""
     width: int = Field(32, ge=8, le=2048, multiple_of=8)
     """Channels of a `local` weight head, or of a `global` encoder's first block."""
+    head_width: int | None = Field(None, ge=1, le=8192)
+    """Hidden units in each weight head of a `global` model; null is eight times `width`."""
     blocks: int = Field(3, ge=0, le=64)
     """Residual blocks in a `local` weight head."""
     encoder_blocks: int = Field(2, ge=0, le=64)
     """Residual blocks before a `local` encoder's transform."""
     scale: int = Field(2, ge=2, le=16)
     """The enlargement that a super-resolution model is trained for."""
+    lowest_scale: int | None = Field(None, ge=2, le=16)
+    """With it, a `local` model is trained for each whole enlargement from this one to `scale`."""
+
+    @property
+    def scales(self) -> range:
+        return range(self.lowest_scale or self.scale, self.scale + 1)
 
     @model_validator(mode="after")
     def _cells_fill_patches(self) -> Self:
         if self.layout == "local" and self.task == "reconstruction" and self.patch % self.cell:
             raise ValueError(f"patch ({self.patch}) must be a multiple of cell ({self.cell})")
+        if self.lowest_scale and (self.layout, self.task) != ("local", "super_resolution"):
+            raise ValueError("lowest_scale applies only to local super-resolution")
+        if not self.scales:
+            raise ValueError(f"lowest_scale ({self.lowest_scale}) must not exceed scale ({self.scale})")
         return self
 
 

@@ -1,25 +1,30 @@
 """Training batches as a function of the seed and the step, so that a resumed run sees the same ones."""
 
+import itertools
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
 
 import numpy as np
 import torch
+from joblib import cpu_count
 from torch import Tensor
+from torch.utils.data import DataLoader, Dataset
 
 from hyperinr.data.prepared import PreparedData
 from hyperinr.images.resizing import shrink
 from hyperinr.settings.model import Architecture, ModelSettings
 from hyperinr.training.spoiling import spoiled_input
 
+MOST_WORKERS = 12
 
-def input_and_target(architecture: Architecture, images: Tensor) -> tuple[Tensor, Tensor]:
-    """What the model sees of prepared images, and what its field should give back."""
+
+def input_and_target(architecture: Architecture, images: Tensor, scale: int) -> tuple[Tensor, Tensor]:
+    """What the model sees of prepared images, and what its field should give back at one of its scales."""
     if architecture.task == "reconstruction":
         return images, images
-    height, width = (side // architecture.scale for side in images.shape[-2:])
-    target = images[..., : height * architecture.scale, : width * architecture.scale]
+    height, width = (side // scale for side in images.shape[-2:])
+    target = images[..., : height * scale, : width * scale]
     return shrink(target, (height, width)), target
 
 
@@ -39,7 +44,7 @@ def data_in_batches(
 
 
 @dataclass(frozen=True)
-class Batches:
+class Batches(Dataset[tuple[Tensor, Tensor]]):
     """One process's share of each batch. Only that share is read from the memory-mapped data."""
 
     data: PreparedData
@@ -58,8 +63,9 @@ class Batches:
 
     def __getitem__(self, step: int) -> tuple[Tensor, Tensor]:
         """The model's inputs, and its targets."""
-        train = self.settings.train
-        inputs, targets = input_and_target(self.settings, self._images(step))
+        train, scales = self.settings.train, self.settings.scales
+        scale = scales[step % len(scales)]
+        inputs, targets = input_and_target(self.settings, self._images(step, scale), scale)
         if train.spoiled:
             for row, place in enumerate(range(self.process, train.batch_size, self.processes)):
                 random = np.random.default_rng([train.seed, 2, step, place])
@@ -67,14 +73,38 @@ class Batches:
                     inputs[row] = spoiled_input(targets[row], (inputs.shape[2], inputs.shape[3]), random)
         return inputs, targets
 
-    def _images(self, step: int) -> Tensor:
-        images = self.data.batch("train", self.indices(step))
-        random = np.random.default_rng([self.settings.train.seed, 1, step])
-        if (crop := self.settings.train.crop) is not None and crop < images.shape[-1]:
-            corners = random.integers(images.shape[-1] - crop + 1, size=(self.settings.train.batch_size, 2))
-            corners = corners[self.process :: self.processes]
+    def stream(self, first: int, device: torch.device) -> Iterator[list[Tensor]]:
+        """The batches from step `first` on. For a GPU, other processes make them ahead of time."""
+        is_gpu = device.type == "cuda"
+        loader = DataLoader(
+            self,
+            batch_size=None,
+            sampler=itertools.count(first),
+            num_workers=min(
+                cpu_count() // max(min(self.processes, torch.cuda.device_count()), 1) - 1, MOST_WORKERS
+            )
+            if is_gpu
+            else 0,
+            pin_memory=is_gpu,
+            generator=torch.Generator(),  # else it draws a seed from the caller's random numbers
+        )
+        return ([images.to(device, non_blocking=True) for images in pair] for pair in loader)
+
+    def _images(self, step: int, scale: int) -> Tensor:
+        train, images = self.settings.train, self.data.batch("train", self.indices(step))
+        random, size = np.random.default_rng([train.seed, 1, step]), images.shape[-1]
+        crop = min(train.crop or size, size)
+        if scale < self.settings.scale:  # inputs are as large at every scale
+            crop = crop // self.settings.scale * scale
+        if crop < size:
+            corners = random.integers(size - crop + 1, size=(train.batch_size, 2))[
+                self.process :: self.processes
+            ]
             crops = [
                 image[:, y : y + crop, x : x + crop] for image, (y, x) in zip(images, corners, strict=True)
             ]
             images = torch.stack(crops)
-        return images.flip(-1) if random.random() < 0.5 else images
+        images = images.flip(-1) if random.random() < 0.5 else images
+        if train.augment == "all":
+            images = images[:, random.permutation(images.shape[1])].rot90(int(random.integers(4)), (2, 3))
+        return images

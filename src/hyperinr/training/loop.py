@@ -2,12 +2,13 @@
 
 import logging
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import NoReturn
 
 import torch
 from accelerate import Accelerator
 from accelerate.utils import broadcast
+from torch import Tensor
 from tqdm import tqdm
 
 from hyperinr.data.prepared import PreparedData
@@ -29,6 +30,7 @@ from hyperinr.training.hardware import start_accelerator
 from hyperinr.training.objective import Objective
 from hyperinr.training.record import Point, TrainingRecord
 from hyperinr.training.start import build_model, fingerprint, start_linear
+from hyperinr.training.stepping import Stepper
 from hyperinr.training.validation import score
 
 logger = logging.getLogger(__name__)
@@ -36,7 +38,6 @@ OnProgress = Callable[[TrainingRecord], None]
 
 BURST_STEPS = 8  # between looks at the loss and the clock, each of which makes a GPU wait
 CHECKPOINT_SECONDS = 60
-GRADIENT_NORM = 10.0
 VALIDATION_PIXELS = 2**19
 
 
@@ -91,7 +92,7 @@ class _Run:
         self.accelerator, self.model, self.data, self.record = accelerator, model, data, record
         self.location, self.on_progress = location, on_progress
         self.budget = Budget(record.settings.train)
-        self.optimizer = Soap(model.parameters_and_rates())
+        self.optimizer = Soap(model.parameters_and_rates(), model.layout.unflattened())
         self.best = snapshot(model)
         self.losses = torch.zeros((), device=model.device)  # summed since the last validation
         self.began = self.saved = time.monotonic()
@@ -110,8 +111,10 @@ class _Run:
 
     def spend_budget(self) -> None:
         record, accelerator = self.record, self.accelerator
-        objective = accelerator.prepare(Objective(self.model, record.settings.train.ssim_weight))
+        objective = Objective(self.model, record.settings.train)
+        stepper = Stepper(accelerator, objective, self.optimizer, record.settings.train.batch_size)
         batches = Batches(self.data, record.settings, accelerator.process_index, accelerator.num_processes)
+        stream = batches.stream(record.steps, self.model.device)
         logger.info("Training %s (%s parameters) on %s", record.name, f"{record.parameters:,}", record.device)
         with tqdm(
             desc=record.name,
@@ -123,7 +126,7 @@ class _Run:
         ) as bar:
             while not record.finished:
                 validations = self.budget.validations_due(record.steps, record.seconds)
-                self._burst(objective, batches)
+                self._burst(stepper, objective, stream)
                 # Stop early enough for the last validation to fit into a budget in minutes.
                 record.finished = self.budget.spent(record.steps, record.seconds + self.reserve) >= 1
                 if record.finished or self.budget.validations_due(record.steps, record.seconds) > validations:
@@ -139,27 +142,16 @@ class _Run:
                     (1 if record.finished else self.budget.spent(record.steps, record.seconds)) - bar.n
                 )
 
-    def _burst(self, objective: torch.nn.Module, batches: Batches) -> None:
-        record, settings = self.record, self.record.settings.train
-        parameters, started = list(self.model.parameters()), time.monotonic()
-        losses = torch.zeros_like(self.losses)
-        for step in range(record.steps, record.steps + BURST_STEPS)[
-            : (settings.steps or 2**62) - record.steps
-        ]:
-            inputs, targets = (images.to(self.model.device, non_blocking=True) for images in batches[step])
-            # Processes average their gradients, so a share of an uneven batch is weighed by its size.
-            loss = objective(inputs, targets, step) * (len(inputs) * batches.processes / settings.batch_size)
-            self.accelerator.backward(loss)
-            torch.nn.utils.clip_grad_norm_(parameters, GRADIENT_NORM, foreach=True)
-            self.optimizer.step(step + 1, self.budget.learning_rate(step, record.seconds))
-            losses += loss.detach()
-            record.steps = step + 1
-        self.losses += self.accelerator.reduce(losses, "mean")
-        if (
-            not torch.stack([self.losses, *(parameter.detach().sum() for parameter in parameters)])
-            .isfinite()
-            .all()
-        ):
+    def _burst(self, stepper: Stepper, objective: Objective, stream: Iterator[list[Tensor]]) -> None:
+        record, started = self.record, time.monotonic()
+        last = min(record.steps + BURST_STEPS, record.settings.train.steps or 2**62)
+        for step in range(record.steps, last):
+            inputs, targets = next(stream)
+            terms = objective.terms(step, self.budget.spent(step, record.seconds))
+            stepper.step(step + 1, self.budget.learning_rate(step, record.seconds), inputs, targets, terms)
+        record.steps = last
+        self.losses += stepper.take_losses()
+        if not (self.losses + torch.nn.utils.get_total_norm(self.model.parameters())).isfinite():
             self._diverged()
         # All processes go by the first one's clock, so that they take the same steps at the same rates.
         now = time.monotonic()
@@ -189,7 +181,8 @@ class _Run:
         self.losses.zero_()
         if record.finished:
             record.seconds = record.history[-1].seconds
-        if psnr > record.best_psnr:
+        # A perceptual term gives up PSNR on purpose, so such a run keeps its latest weights.
+        if psnr > record.best_psnr or record.settings.train.lpips_weight:
             self.best, record.best_psnr, record.best_step = snapshot(self.model), psnr, record.steps
 
     def _save(self) -> None:

@@ -1,10 +1,15 @@
 """The training loss."""
 
+from dataclasses import dataclass
+
 import torch
 from torch import Tensor, nn
 
 from hyperinr.evaluation.metrics import ssim
+from hyperinr.evaluation.perceptual import load_lpips
 from hyperinr.models.hypernetwork import Hypernetwork
+from hyperinr.settings.analysis import LpipsSettings
+from hyperinr.settings.model import TrainSettings
 
 ERROR_FLOOR = 1e-5  # 50 dB; below it, an image that is already right would drown the others' gradients
 LOBES = 4
@@ -23,11 +28,6 @@ def enlarge_sharply(images: Tensor, factor: int) -> Tensor:
     return matrix(images.shape[2]) @ images.contiguous() @ matrix(images.shape[3]).T
 
 
-def enlargement_at(step: int) -> int:
-    """Some steps sample between the pixels, where nothing else would constrain the field."""
-    return {3: 2, 11: 3}.get(step % 16, 1)
-
-
 def grid_error(error: Tensor, period: int) -> Tensor:
     """(batch,) mean square of what repeats from cell to cell. PSNR hardly notices it; the eye does."""
     rows, columns = error.shape[2] // period, error.shape[3] // period
@@ -37,15 +37,34 @@ def grid_error(error: Tensor, period: int) -> Tensor:
     return cells.mean(dim=(2, 4)).var(dim=(2, 3), correction=0).mean(dim=1)
 
 
+@dataclass(frozen=True)
+class Terms:
+    """What one step's loss holds."""
+
+    enlargement: int = 1
+    """Above 1, the field is sampled between the target's pixels, where nothing else would constrain it."""
+    perceptual: bool = False
+
+
 class Objective(nn.Module):
     """The mean logarithm of each image's squared error: the mean PSNR, up to sign and scale."""
 
-    def __init__(self, model: Hypernetwork, ssim_weight: float = 0.0) -> None:
+    def __init__(self, model: Hypernetwork, settings: TrainSettings) -> None:
         super().__init__()
-        self.model, self.ssim_weight = model, ssim_weight
+        self.model, self.settings, self.lpips = model, settings, None
+        if settings.lpips_weight:
+            self.lpips = load_lpips(LpipsSettings(backbone="vgg", weights=settings.vgg_weights), model.device)
 
-    def forward(self, inputs: Tensor, target: Tensor, step: int) -> Tensor:
-        factor = enlargement_at(step) if self.model.architecture.layout == "local" else 1
+    def terms(self, step: int, spent: float) -> Terms:
+        """For a step that begins when this share of the budget is spent."""
+        architecture = self.model.architecture
+        has_gaps = architecture.layout == "local" and len(architecture.scales) == 1
+        enlargement = {3: 2, 11: 3}.get(step % 16, 1) if has_gaps else 1
+        is_late = self.lpips is not None and spent >= 1 - self.settings.lpips_share
+        return Terms(enlargement, perceptual=is_late and enlargement == 1)
+
+    def forward(self, inputs: Tensor, target: Tensor, terms: Terms) -> Tensor:
+        factor = terms.enlargement
         with torch.autocast(target.device.type, enabled=False):
             target = enlarge_sharply(target, factor) if factor > 1 else target
         field = self.model.field_of(inputs)
@@ -57,6 +76,8 @@ class Objective(nn.Module):
                 error, field.cell * target.shape[3] // inputs.shape[3]
             )
         loss = (squared + ERROR_FLOOR).log()
-        if self.ssim_weight and factor == 1:
-            loss = loss + self.ssim_weight * (1 - ssim(result.contiguous(), target.contiguous()))
+        if self.settings.ssim_weight and factor == 1:
+            loss = loss + self.settings.ssim_weight * (1 - ssim(result.contiguous(), target.contiguous()))
+        if self.lpips is not None and terms.perceptual:
+            loss = loss + self.settings.lpips_weight * self.lpips(result, target)
         return loss.mean()
