@@ -24,6 +24,8 @@ class Backbone:
     """The omega of a SIREN's first layer."""
     fourier: Tensor | None = None
     """(features / 2, 2): the phases of the Fourier features are `fourier @ coords`."""
+    lattice: int = 0
+    """If not 0, `fourier` is a lattice (see `fields.lattice`) with this many frequencies across."""
 
     def omega(self, index: int) -> float | None:
         """The factor inside the sine of hidden layer `index`, or None for a ReLU."""

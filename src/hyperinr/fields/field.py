@@ -16,6 +16,7 @@ from hyperinr.fields import files
 from hyperinr.fields.backbone import Backbone
 from hyperinr.fields.blending import plan_axis
 from hyperinr.fields.interpolation import bicubic_at, bicubic_window
+from hyperinr.fields.lattice import on_grid
 from hyperinr.fields.sampling import blend_grid, blend_points, pixel_centres
 from hyperinr.fields.tiling import TILE, assemble, shifted
 from hyperinr.fields.weights import GeneratedWeights, HeldWeights, is_shared
@@ -121,7 +122,8 @@ class Field:
         pixels = (coords + 1) / 2 * coords.new_tensor(self.size[::-1])
         if self.cell is None:
             layers = self.layers()
-            parts = [self.backbone(layers, part.float().T)[:, 0, 0] for part in coords.split(POINTS_AT_ONCE)]
+            at_once = POINTS_AT_ONCE * 256 // max(layers[0].shape[-1], 256)  # a fit has thousands of features
+            parts = [self.backbone(layers, part.float().T)[:, 0, 0] for part in coords.split(at_once)]
             values = torch.cat(parts, dim=-1)
         else:
             values = self._cells_at(pixels / self.cell, max(TILE // self.cell, 1))
@@ -163,7 +165,8 @@ class Field:
         """These pixels of a render at `size`, given the layers of the `cells_under` them."""
         if self.cell is None:
             coords = pixel_centres(size, rows, columns, self.device).T
-            values = self.backbone(layers, coords)[:, 0, 0].unflatten(-1, (len(rows), -1))
+            values = on_grid(self.backbone, layers, coords, len(columns))
+            values = values[:, 0, 0].unflatten(-1, (len(rows), -1))
         else:
             down = plan_axis(rows, size[0], self.size[0], self.cell, self.device)
             across = plan_axis(columns, size[1], self.size[1], self.cell, self.device)

@@ -43,7 +43,7 @@ def count_numbers(parts: Mapping[str, Any]) -> dict[str, int]:
 def _pack(parts: Mapping[str, Any]) -> tuple[dict[str, Tensor], dict[str, Any]]:
     backbone, weights, appearance = parts["backbone"], parts["weights"], parts["appearance"]
     header = {name: parts[name] for name in ("size", "cell", "bound")}
-    header["backbone"] = {"kind": backbone.kind, "frequency": backbone.frequency}
+    header["backbone"] = {"kind": backbone.kind, "frequency": backbone.frequency, "lattice": backbone.lattice}
     tensors = {"fourier": backbone.fourier, "base": parts["base"]}
 
     layers = weights.layers
