@@ -4,7 +4,7 @@ stages:
     desc: Check params.yaml and hash each step's code
     cmd: hyperinr step code -o outputs/code
     always_changed: true
-    params: [project, data, models, lpips, evaluate, refine, probe, superres, report, tracking]
+    params: [project, data, models, lpips, evaluate, refine, probe, superres, fit, report, tracking]
     outs:
       - outputs/code: {cache: false}
 
@@ -52,14 +52,21 @@ stages:
     params: [models, superres, lpips]
     outs: [outputs/superres]
 
+  fit:
+    desc: Fit one image with each backbone and no hypernetwork
+    cmd: hyperinr step fit -o outputs/fit
+    deps: [outputs/code/fit.txt]
+    params: [fit]
+    outs: [outputs/fit]
+
   report:
     desc: Write reports/index.html and publish the results to MLflow
     cmd: >-
       hyperinr step report --data outputs/data --models outputs/models --evaluate outputs/evaluate
-      --refine outputs/refine --probe outputs/probe --superres outputs/superres -o reports
+      --refine outputs/refine --probe outputs/probe --superres outputs/superres --fit outputs/fit -o reports
     deps:
       [outputs/code/report.txt, outputs/data, outputs/models,
-       outputs/evaluate, outputs/refine, outputs/probe, outputs/superres]
+       outputs/evaluate, outputs/refine, outputs/probe, outputs/superres, outputs/fit]
     params: [project, report, tracking]
     outs: [reports]
 

@@ -16,6 +16,7 @@ from kfp import dsl
 
 from components.evaluate import evaluate
 from components.fingerprint import fingerprint
+from components.fit import fit
 from components.prepare import prepare
 from components.probe import probe
 from components.refine import refine
@@ -60,6 +61,7 @@ def build(plan: Plan):
 
         studies = {"evaluate": evaluate, "refine": refine, "probe": probe, "superres": superres}
         results = {step: after_training(step, studies[step], gpus=plan.gpus(step)) for step in studies}
+        results["fit"] = add("fit", fit, gpus=plan.gpus("fit")).outputs["results"]
         written = after_training("report", report, git_commit=git_commit, **results)
         after_training(
             "register", register, gpus=plan.gpus("register"), git_commit=git_commit, report=written

@@ -13,6 +13,7 @@ def report(
     refine: Input[Artifact],
     probe: Input[Artifact],
     superres: Input[Artifact],
+    fit: Input[Artifact],
     results: Output[Artifact],
     metrics: Output[Metrics],
     page: Output[HTML],
@@ -21,6 +22,6 @@ def report(
     from hyperinr.cluster import tasks
 
     tasks.name_commit(git_commit)
-    studies = {"evaluate": evaluate, "refine": refine, "probe": probe, "superres": superres}
+    studies = {"evaluate": evaluate, "refine": refine, "probe": probe, "superres": superres, "fit": fit}
     tasks.study("report", settings, 0, data, models, results, metrics, **studies)
     tasks.show_page(results, page)

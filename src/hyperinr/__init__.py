@@ -3,10 +3,10 @@
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from hyperinr.api import Field, HyperinrError, Hypernetwork, Picture, load, refine
+    from hyperinr.api import Field, HyperinrError, Hypernetwork, Picture, fit, load, refine
 
 __version__ = "0.1.0"
-__all__ = ["Field", "HyperinrError", "Hypernetwork", "Picture", "load", "refine"]
+__all__ = ["Field", "HyperinrError", "Hypernetwork", "Picture", "fit", "load", "refine"]
 
 
 def __getattr__(name: str) -> Any:

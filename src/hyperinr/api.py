@@ -2,10 +2,13 @@
 
 from os import PathLike
 from pathlib import Path
+from typing import Any
 
 from hyperinr.errors import HyperinrError, require_extra
 from hyperinr.fields.field import Field
+from hyperinr.fitting.choices import DEFAULT_BACKBONE, DEFAULT_OPTIMIZER, DEFAULT_STEPS
 from hyperinr.fitting.refinement import refine
+from hyperinr.fitting.single_image import fit_image
 from hyperinr.images.picture import Picture
 from hyperinr.models.devices import pick_device
 from hyperinr.models.folder import MODEL_FILE, load_model
@@ -14,12 +17,32 @@ from hyperinr.models.shipped import DEFAULT_ENCODER, SHIPPED, shipped_names
 from hyperinr.storage import s3
 from hyperinr.storage.paths import user_path
 
-__all__ = ["Field", "HyperinrError", "Hypernetwork", "Picture", "load", "model_folder", "refine"]
+__all__ = ["Field", "HyperinrError", "Hypernetwork", "Picture", "fit", "load", "model_folder", "refine"]
 
 
 def load(model: str | PathLike[str] = DEFAULT_ENCODER, device: str = "cpu") -> Hypernetwork:
     """Load a model folder, a shipped model's name, an `s3://` URI or `models:/name@alias`."""
     return load_model(model_folder(model), pick_device(device))
+
+
+def fit(
+    image: Any,
+    *,
+    backbone: str = DEFAULT_BACKBONE,
+    steps: int = DEFAULT_STEPS,
+    optimizer: str = DEFAULT_OPTIMIZER,
+    device: str = "cpu",
+    seed: int = 0,
+    progress: bool = False,
+) -> Field:
+    """Train a field on one image, in any form that a model takes, with no hypernetwork.
+
+    The best step is returned. If the fit diverged after it, the `hyperinr` logger warns of that.
+    """
+    place = pick_device(device)
+    return fit_image(
+        image, place, backbone=backbone, steps=steps, optimizer=optimizer, seed=seed, progress=progress
+    ).field
 
 
 def model_folder(model: str | PathLike[str]) -> Path:

@@ -13,7 +13,7 @@ from hyperinr.settings.cluster import Resources
 from hyperinr.steps.catalogue import STEPS
 from hyperinr.storage.s3 import is_s3
 
-ANALYSIS = ("evaluate", "refine", "probe", "superres")
+ANALYSIS = ("evaluate", "refine", "probe", "superres", "fit")
 # The first looks at the source as it is now. The others write to MLflow, of which the cache knows nothing.
 ALWAYS_RUN = ("fingerprint", "report", "register")
 USER = 1000  # the Dockerfile's

@@ -91,7 +91,14 @@ def study(
         options |= _fetch(data, scratch) | {name: artifact.path for name, artifact in inputs.items()}
         launch(step, decode(settings), scratch, Path(output.path), options)
         if metrics:
-            _log(metrics, json.loads(Path(output.path, "metrics.json").read_bytes()))
+            _log_results(metrics, output)
+
+
+def fit(settings: str, gpus: int, output: "Artifact", metrics: "Metrics") -> None:
+    """Run the single-image study, which needs no data and no model."""
+    with workspace() as scratch:
+        launch("fit", decode(settings), scratch, Path(output.path), {"device": promised_device(gpus)})
+        _log_results(metrics, output)
 
 
 def name_commit(commit: str) -> None:
@@ -150,6 +157,10 @@ def launch(
 def _fetch(data: "Dataset", scratch: Path) -> dict[str, Any]:
     StoredData(**json.loads(Path(data.path, LOCATION).read_bytes())).fetch(scratch / "data")
     return {"data": scratch / "data"}
+
+
+def _log_results(metrics: "Metrics", output: "Artifact") -> None:
+    _log(metrics, json.loads(Path(output.path, "metrics.json").read_bytes()))
 
 
 def _log(metrics: "Metrics", tree: Mapping[str, Any], prefix: str = "") -> None:

@@ -62,7 +62,8 @@ class FitResults(Results):
         """Keyed by method, not by a trained model."""
         return {
             name: {
-                **row.last.model_dump(exclude={"step"}),
+                "psnr": row.last.psnr,
+                "sobel_rmse": row.last.sobel_mse**0.5,  # metrics keep six decimals, too few for a square
                 "best_psnr": row.best.psnr,
                 "best_step": row.best.step,
                 "held_out_psnr": row.unseen.held_out,

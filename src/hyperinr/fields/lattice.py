@@ -13,7 +13,7 @@ from torch import Tensor
 
 from hyperinr.fields.backbone import Backbone
 
-# The angle-sum identities. Rows: sin(a + b), sin(a - b), cos(a + b), cos(a - b), for phases a across and b down.
+# For phases a across and b down. Rows: sin(a + b), sin(a - b), cos(a + b), cos(a - b).
 # Columns: cos b cos a, cos b sin a, sin b cos a, sin b sin a. The inverse is half the transpose.
 ANGLE_SUMS = ((0, 1, 1, 0), (0, 1, -1, 0), (1, 0, 0, -1), (1, 0, 0, 1))
 
@@ -54,10 +54,10 @@ class Lattice:
         y: Tensor,
         x: Tensor,
     ) -> Tensor:
-        """What `backbone` gives on the grid of `y` and `x`, (..., channels, points), from its first layer's parts."""
+        """(..., channels, points) on the grid of `y` and `x`, from the first layer's parts and the others."""
         omega = backbone.omega(0)
         with torch.autocast(y.device.type, enabled=False):
-            sums = (_waves(y, self.down) * (omega or 1)) @ separated @ _waves(x, self.across).T
+            sums = (waves(y, self.down) * (omega or 1)) @ separated @ waves(x, self.across).T
             sums = sums.flatten(-2) + bias * (omega or 1)
         return replace(backbone, fourier=None, lattice=0)(later, sums.sin() if omega else sums.relu())
 
@@ -71,6 +71,6 @@ def on_grid(backbone: Backbone, layers: Sequence[Tensor], coords: Tensor, column
     return lattice.colours(backbone, lattice.separated(first[..., :-1]), first[..., -1:], later, y, x)
 
 
-def _waves(positions: Tensor, frequencies: Tensor) -> Tensor:
+def waves(positions: Tensor, frequencies: Tensor) -> Tensor:
     phases = positions[:, None] * frequencies
     return torch.cat([phases.cos(), phases.sin()], dim=1)

@@ -18,7 +18,7 @@ models:
 
 lpips: {backbone: vgg, weights: null}
 evaluate: {images: 10000, lpips_images: 64}
-refine: {steps: 50, images: 8}
+refine: {steps: 50, images: 8, compared_images: 2}
 probe: {train_images: 50000, max_features: 1024}
 superres: {scales: null, images: 10000}
 fit: {size: 48, width: 48, steps: 200}

@@ -23,10 +23,10 @@ models:
 
 lpips: {backbone: none}
 evaluate: {images: 16}
-refine: {steps: 4, images: 2}
+refine: {steps: 4, images: 2, compared_images: 1}
 probe: {train_images: 48, max_features: 256}
 superres: {images: 8}
-fit: {size: 16, width: 8, steps: 4}
+fit: {size: 16, width: 8, steps: 4, default_fit_steps: 4}
 report: {title: null}
 tracking: {uri: null}
 cluster: {train: {gpus: 0}}

@@ -84,7 +84,7 @@ class ClusterSettings(Section):
     """Argo's policy. Servers before Kubeflow Pipelines 2.18 take only null."""
     train: TrainResources = TrainResources()
     analysis: Resources = Resources()
-    """For evaluate, refine, probe and superres."""
+    """For evaluate, refine, probe, superres and fit."""
     other: Resources = Resources()
     """For prepare, report and register."""
 

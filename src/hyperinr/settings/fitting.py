@@ -17,4 +17,6 @@ class FitSettings(Section):
     """Of SIREN's first layer."""
     cycles: float = Field(2.0, gt=0, le=10_000)
     """Deviation of the Fourier frequencies, in cycles across the image."""
+    default_fit_steps: int | None = Field(None, ge=1, le=100_000)
+    """Steps of the last row, which is `hyperinr fit`; null is that command's own number."""
     seed: int = Field(0, ge=0, lt=2**32)

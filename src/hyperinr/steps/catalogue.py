@@ -31,8 +31,9 @@ STEPS = {
     "refine": Step(("data", "models"), ("refine",), computes=True),
     "probe": Step(("data", "models"), ("probe",), computes=True),
     "superres": Step(("data", "models"), ("superres", "lpips"), computes=True),
+    "fit": Step((), ("fit",), computes=True),
     "report": Step(
-        ("data", "models", "evaluate", "refine", "probe", "superres"),
+        ("data", "models", "evaluate", "refine", "probe", "superres", "fit"),
         ("project", "report", "tracking"),
     ),
     "register": Step(("data", "models", "report"), ("project", "tracking"), computes=True),

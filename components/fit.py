@@ -1,0 +1,11 @@
+from kfp.dsl import Artifact, Metrics, Output
+
+from components import component
+
+
+@component
+def fit(settings: str, gpus: int, results: Output[Artifact], metrics: Output[Metrics]):
+    """Fit one image with each backbone and no hypernetwork."""
+    from hyperinr.cluster import tasks
+
+    tasks.fit(settings, gpus, results, metrics)

@@ -1,0 +1,71 @@
+"""Train a field (.inr file) on one image, with no hypernetwork.
+
+Far slower than `encode`, and far closer to the image. The network's size and frequencies follow the image's.
+"""
+
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+from hyperinr.cli import options
+from hyperinr.cli.results import announce, show
+from hyperinr.errors import UsageError
+from hyperinr.fitting import choices
+from hyperinr.images.folders import IMAGE_SUFFIXES
+from hyperinr.images.naming import FIELD_SUFFIX, field_name
+from hyperinr.images.plans import plan_outputs
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("source", type=Path, metavar="IMAGE")
+    options.add_output(parser, "an .inr file")
+    default = "(default: %(default)s)"
+    parser.add_argument(
+        "--backbone", choices=choices.BACKBONES, default=choices.DEFAULT_BACKBONE, help=default
+    )
+    parser.add_argument(
+        "--steps", type=options.pixel_count, default=choices.DEFAULT_STEPS, metavar="N", help=default
+    )
+    parser.add_argument(
+        "--optimizer", choices=choices.OPTIMIZERS, default=choices.DEFAULT_OPTIMIZER, help=default
+    )
+    options.add_device(parser)
+    options.add_json(parser)
+
+
+def run(args: Namespace) -> None:
+    if args.source.is_dir():
+        raise UsageError(f"{args.source} is a folder, and `fit` takes one image.")
+    plan = plan_outputs(args.source, args.output, IMAGE_SUFFIXES, field_name, overwrite=args.overwrite)
+    target = plan.targets[args.source]
+    if target.suffix.lower() != FIELD_SUFFIX:
+        raise UsageError(f"Cannot write {args.output}: the name of a field must end in {FIELD_SUFFIX}.")
+    target.parent.mkdir(parents=True, exist_ok=True)  # so that a wrong path fails before the fit, not after
+
+    from hyperinr.evaluation.metrics import psnr
+    from hyperinr.fitting.networks import parameter_count
+    from hyperinr.fitting.single_image import fit_image
+    from hyperinr.images.reading import read_picture
+    from hyperinr.models.devices import keep_freed_memory, pick_device
+
+    device = pick_device(args.device)
+    picture = read_picture(args.source)
+    announce(device)
+    keep_freed_memory()
+    fit = fit_image(
+        picture, device, backbone=args.backbone, steps=args.steps, optimizer=args.optimizer, progress=True
+    )
+    fit.field.save(target)
+    record = {
+        "device": str(device),
+        "written": [str(target)],
+        "psnr": float(psnr(fit.field.render().cpu(), picture.colour(picture.channels)[None])),
+        "parameters": parameter_count(fit.field),
+        "best_step": fit.best.step,
+        "last_step": fit.checks[-1].step,
+        "diverged": fit.diverged,
+        "seconds": fit.checks[-1].seconds,
+    }
+    text = (
+        "{psnr:.2f} dB on the fitted pixels at step {best_step}, {parameters:,} parameters, {seconds:.1f} s"
+    )
+    show(args, f"Wrote {target}: {text.format(**record)}", record)

@@ -1,0 +1,139 @@
+"""The single-image study: backbones of one size under full-batch Adam, beside the default fit."""
+
+import math
+from collections.abc import Callable
+from functools import partial
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from hyperinr.evaluation.fitting_results import DEFAULT_FIT, Curve, FitRow, FitScores, UnseenScores
+from hyperinr.evaluation.metrics import clamped, psnr, psnr_from_mse
+from hyperinr.fields.backbone import Backbone, fourier_matrix
+from hyperinr.fields.field import Field
+from hyperinr.fields.interpolation import bicubic_at
+from hyperinr.fitting.choices import DEFAULT_STEPS
+from hyperinr.fitting.defaults import seeded
+from hyperinr.fitting.descent import Fit, Recipe, descend
+from hyperinr.fitting.networks import DenseNetwork, parameter_count
+from hyperinr.fitting.single_image import fit_image
+from hyperinr.images.resizing import resize, shrink
+from hyperinr.settings.fitting import FitSettings
+
+Method = Callable[[Tensor], Fit]
+"""Fits an image, (1, 1, height, width), on its device."""
+
+# The backbone, and whether its Fourier matrix is trained.
+ADAM_METHODS = {
+    "SIREN": ("siren", False),
+    "Fourier": ("fourier", False),
+    "FFSiren": ("ffsiren", False),
+    "ReLU": ("relu", False),
+    "FFSiren, trained matrix": ("ffsiren", True),
+    "Fourier, trained matrix": ("fourier", True),
+}
+SOBEL = ((-1, 0, 1), (-2, 0, 2), (-1, 0, 1))
+
+
+class Subject(NamedTuple):
+    """Both (1, 1, side, side)."""
+
+    image: Tensor
+    doubled: Tensor
+    """The true image at twice the size."""
+
+
+def cameraman(size: int, device: torch.device) -> Subject:
+    from skimage.data import camera
+
+    original = torch.from_numpy(camera())[None, None] / 255
+    return Subject(*(shrink(original, (side, side)).to(device) for side in (size, 2 * size)))
+
+
+def methods(settings: FitSettings) -> dict[str, Method]:
+    adam = {name: partial(fit_with_adam, settings, *variant) for name, variant in ADAM_METHODS.items()}
+    steps = settings.default_fit_steps or DEFAULT_STEPS
+
+    def default_fit(image: Tensor) -> Fit:
+        return fit_image(image, image.device, steps=steps, seed=settings.seed, progress=True)
+
+    return {**adam, DEFAULT_FIT: default_fit}
+
+
+def fit_with_adam(settings: FitSettings, kind: str, trains_matrix: bool, image: Tensor) -> Fit:
+    with seeded(settings.seed):
+        # The phases are pi * B x for x in [-1, 1], so that B is in cycles across the image.
+        matrix = fourier_matrix(kind, settings.width, 2 * math.pi * settings.cycles)
+        backbone = Backbone(kind, settings.omega, matrix)
+        # A layer over the Fourier features has the weights of two hidden layers.
+        layers = backbone.initial_layers(settings.width, 5 if matrix is None else 3, channels=1)
+    network = DenseNetwork(backbone, layers, [1.0] * len(layers), image.device, math.pi * trains_matrix)
+    recipe = Recipe("adam", settings.steps, settings.learning_rate, annealed=False)
+    return descend(network, image[0], recipe, progress=True)
+
+
+def study_method(method: Method, subject: Subject) -> tuple[FitRow, Fit]:
+    # The smaller fit goes first, so that the timed one does not pay for warming up the device.
+    sparse = method(subject.image[..., ::2, ::2]).field
+    fit = method(subject.image)
+    errors = torch.tensor([check.error for check in fit.checks]).clamp(max=1)
+    row = FitRow(
+        parameters=parameter_count(fit.field),
+        last=_scores(fit.last, fit.checks[-1].step, subject.image),
+        best=_scores(fit.field, fit.best.step, subject.image),
+        unseen=_unseen(sparse, fit.field.render, subject),
+        curve=Curve(
+            steps=[check.step for check in fit.checks],
+            seconds=[check.seconds for check in fit.checks],
+            psnr=psnr_from_mse(errors).tolist(),
+        ),
+    )
+    return row, fit
+
+
+def bicubic_scores(subject: Subject) -> UnseenScores:
+    sparse = subject.image[..., ::2, ::2]
+
+    def interpolated(coords: Tensor) -> Tensor:
+        return bicubic_at(sparse, *((coords + 1) / 2 * sparse.shape[-1]).T).mT
+
+    return _unseen(interpolated, partial(resize, subject.image), subject)
+
+
+def shown(field: Field) -> Tensor:
+    """The field's render as it is scored; black where a diverged fit has no number."""
+    return clamped(field.render().nan_to_num(0))
+
+
+def sobel(images: Tensor) -> Tensor:
+    """(batch, 2, height, width): the slopes across and down of grey images, in levels a pixel."""
+    kernel = torch.tensor(SOBEL, dtype=torch.float64, device=images.device) / 8
+    padded = functional.pad(images.double(), (1, 1, 1, 1), mode="replicate")  # a GPU would round float32
+    return functional.conv2d(padded, torch.stack([kernel, kernel.T])[:, None]).float()
+
+
+def _scores(field: Field, step: int, image: Tensor) -> FitScores:
+    result = shown(field)
+    return FitScores(
+        step=step,
+        psnr=float(psnr(result, image)),
+        mse=float((result - image).square().mean()),
+        sobel_mse=float(sobel(result - image).square().mean()),
+    )
+
+
+def _unseen(
+    sparse: Callable[[Tensor], Tensor], render: Callable[[tuple[int, int]], Tensor], subject: Subject
+) -> UnseenScores:
+    """`sparse` gives the colours at coordinates of an image of the even rows and columns alone."""
+    side = subject.image.shape[-1]
+    odd = torch.arange(side, device=subject.image.device) % 2 == 1
+    rows, columns = (odd[:, None] | odd).nonzero().T
+    # Pixel i lies i / 2 + 1 / 2 of that image's side / 2 pixels from its edge.
+    guessed = sparse((torch.stack([columns, rows], dim=1) + 1) * 2 / side - 1)[..., 0]
+    return UnseenScores(
+        held_out=float(psnr(guessed, subject.image[:, 0, rows, columns])),
+        enlarged=float(psnr(render((2 * side, 2 * side)), subject.doubled)),
+    )

@@ -1,0 +1,95 @@
+"""The network, the learning rates and the batches that suit an image's size."""
+
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import torch
+from torch import Tensor
+
+from hyperinr.fields.backbone import HIDDEN_OMEGA, Backbone
+from hyperinr.fields.field import Size
+from hyperinr.fields.lattice import Lattice
+from hyperinr.fitting.descent import strides_for
+from hyperinr.fitting.networks import DenseNetwork, LatticeNetwork, Network
+
+RATE = 0.016  # each layer has a factor on this, which follows its number of inputs
+
+LATTICE_UNITS = 64
+DENSITY = {1: 0.12, 3: 0.17}  # frequencies for each pixel along an axis, by channels: 4 or 8 weights a pixel
+MOST_FEATURES = 32_768
+MOST_FREQUENCIES = 512  # along one axis
+HIGHEST_FREQUENCY = 0.55  # of Nyquist's. Hidden layers make the rest; a higher one rings between pixels.
+SAMPLES = 1.8  # a batch's rows for each wave down, and its columns for each wave across
+
+DENSE_DEPTH = 5
+MOST_DENSE_UNITS = 256
+DENSE_BATCH = 4096
+
+
+@contextmanager
+def seeded(seed: int) -> Iterator[None]:
+    """Seed the CPU's random numbers, and give the caller's back afterwards."""
+    with torch.random.fork_rng(devices=[]):
+        torch.default_generator.manual_seed(seed)
+        yield
+
+
+def default_network(kind: str, image: Tensor) -> tuple[Network, Size]:
+    """A random network for `image`, (channels, height, width), and the strides of its batches."""
+    return (_lattice_network if kind in ("ffsiren", "fourier") else _dense_network)(kind, image)
+
+
+def _lattice_network(kind: str, image: Tensor) -> tuple[Network, Size]:
+    channels, *size = image.shape
+    density = min(DENSITY[channels], math.sqrt(MOST_FEATURES / 4 / math.prod(size)))
+    counts = [min(max(math.ceil(side * density), 3), MOST_FREQUENCIES) for side in size]
+    down, across = map(_frequencies, size, counts)
+    # Amplitudes fall with the frequency, as those of photographs do. A unit's sum has a deviation of 1.5.
+    falling = 1 / torch.hypot(down.repeat(2)[:, None], across.repeat(2)).clamp(min=1)
+    first = torch.randn(LATTICE_UNITS, *falling.shape) * falling * (3 / falling.norm())
+    hidden = torch.randn(LATTICE_UNITS, LATTICE_UNITS + 1) * math.sqrt(2 / LATTICE_UNITS)
+    omega = HIDDEN_OMEGA if kind == "ffsiren" else 1.0
+    network = LatticeNetwork(
+        kind,
+        Lattice(down.to(image.device), across.to(image.device)),
+        first / omega,
+        [hidden / omega, _output_layer(image, LATTICE_UNITS)],
+        rates=[10 / math.sqrt(falling.numel()) / omega, 1 / omega, 0.5 / omega, 0.15],
+    )
+    rows, columns = (
+        max(round(side / (SAMPLES * 2 * count)), 1) for side, count in zip(size, counts, strict=True)
+    )
+    return network, (rows, columns)
+
+
+def _frequencies(side: int, count: int) -> Tensor:
+    """A Fourier series whose last few terms spread out, to at most twice its own top frequency.
+
+    The series' period is a little longer than the image, so that opposite edges need not meet.
+    """
+    order, spacing = torch.arange(count) + 0.5, math.pi * count / (count + 0.75)
+    top = min(2 * spacing * count, HIGHEST_FREQUENCY * math.pi * (side - 1) / 2)
+    spacing = min(spacing, top / count)
+    return spacing * order + (top - spacing * count) * (order / count) ** 10
+
+
+def _dense_network(kind: str, image: Tensor) -> tuple[Network, Size]:
+    _, height, width = image.shape
+    units = min(max(math.isqrt(image.numel()), 32), MOST_DENSE_UNITS)
+    backbone = Backbone(kind, HIDDEN_OMEGA)
+    first, *hidden, _ = backbone.initial_layers(units, DENSE_DEPTH, len(image))
+    omega = backbone.omega(1) or 1.0
+    if kind == "siren":
+        # Frequencies reach a fifth of each axis's Nyquist frequency, or less in a large image.
+        reach = 0.65 * min(MOST_DENSE_UNITS / math.sqrt(height * width), 1) / omega
+        first *= reach * torch.tensor([width - 1, height - 1, max(width, height)])
+    rates = [3 / omega, *[6 / math.sqrt(units) / omega] * len(hidden), 10 / units]
+    network = DenseNetwork(backbone, [first, *hidden, _output_layer(image, units)], rates, image.device)
+    return network, strides_for((height, width), DENSE_BATCH)
+
+
+def _output_layer(image: Tensor, units: int) -> Tensor:
+    """It starts at about the image's mean colour."""
+    weights = torch.randn(len(image), units) * 0.01 / math.sqrt(units)
+    return torch.cat([weights, image.mean(dim=(1, 2))[:, None].cpu()], dim=1)

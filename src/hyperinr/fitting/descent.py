@@ -1,0 +1,142 @@
+"""Training a network on one image, and keeping its best step."""
+
+import math
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from itertools import product
+
+import torch
+from torch import Tensor
+
+from hyperinr.fields.field import Field, Size
+from hyperinr.fields.sampling import pixel_centres
+from hyperinr.fitting.networks import Network
+from hyperinr.fitting.soap import Soap
+from hyperinr.images.jobs import progress_bar
+
+WARM_UP_STEPS = 10
+CHECK_STEPS = 20
+CHECK_PIXELS = 512 * 512  # a larger image's steps are compared on a fixed sample of about this many
+EXACT = 1e-10  # a squared error of 100 dB, past which nothing is scored
+RELAPSE = 2.0  # a fit whose error ends this many times above its lowest has diverged
+
+
+@dataclass(frozen=True)
+class Recipe:
+    optimizer: str
+    steps: int
+    rate: float
+    strides: Size = (1, 1)
+    """A batch takes one of every so many rows and columns."""
+    annealed: bool = True
+    """Whether to descend the error's logarithm at a rate that rises and falls, or the error at one rate."""
+
+    def rate_at(self, step: int) -> float:
+        if not self.annealed:
+            return self.rate
+        return self.rate * min(step / WARM_UP_STEPS, 1) * (1 - (step - 1) / self.steps) ** 2
+
+
+@dataclass(frozen=True)
+class Check:
+    step: int
+    seconds: float
+    error: float
+    """Mean squared, after clamping; infinite once the network's output is not finite."""
+
+
+@dataclass(frozen=True)
+class Fit:
+    field: Field
+    """The best step."""
+    last: Field
+    checks: list[Check]
+
+    @property
+    def best(self) -> Check:
+        return min(self.checks, key=lambda check: check.error)
+
+    @property
+    def diverged(self) -> bool:
+        end = self.checks[-1].error
+        return end > RELAPSE * max(self.best.error, EXACT) or end > self.checks[0].error
+
+
+def descend(network: Network, image: Tensor, recipe: Recipe, *, seed: int = 0, progress: bool = False) -> Fit:
+    """Fit `image`, (channels, height, width). It ends early at an exact fit, or one that is not finite."""
+    began, size, device = time.perf_counter(), (image.shape[1], image.shape[2]), image.device
+    y, x = (pixel_centres((1, side), range(1), range(side), device)[:, 0] for side in size)
+    generator = torch.Generator().manual_seed(seed)
+    check_strides = strides_for(size, CHECK_PIXELS)
+    checked = next(sub_grids(size, check_strides, generator, device))
+    batches = sub_grids(size, recipe.strides, generator, device)
+    is_full_batch = recipe.strides == (1, 1)  # then each step is its own check
+    interval = max(CHECK_STEPS, 3 * math.prod(recipe.strides) // math.prod(check_strides))
+    update = _optimizer(recipe.optimizer, network)
+
+    def compare(rows: Tensor, columns: Tensor) -> tuple[Tensor, Tensor]:
+        return network(y[rows], x[columns]), image[:, rows[:, None], columns]
+
+    checks: list[Check] = []
+    best, lowest = network.field(size), math.inf
+    with progress_bar(recipe.steps * progress, "step") as bar:
+        for step in range(recipe.steps + 1):
+            result, wanted = compare(*next(batches))
+            if is_full_batch or step % interval == 0 or step == recipe.steps:
+                with torch.no_grad():
+                    error = _clamped_error(*((result, wanted) if is_full_batch else compare(*checked)))
+                checks.append(Check(step, time.perf_counter() - began, error))
+                if error < lowest:
+                    best, lowest = network.field(size), error
+                    bar.set_postfix_str(f"{-10 * math.log10(max(error, EXACT)):.1f} dB", refresh=False)
+            if step == recipe.steps or not EXACT < checks[-1].error < math.inf:
+                break
+            loss = (result - wanted).square().mean()
+            # The logarithm keeps the gradients' size, and so Adam's running variance, as the error falls.
+            ((loss + EXACT).log() if recipe.annealed else loss).backward()
+            update(step + 1, recipe.rate_at(step + 1))
+            bar.update()
+    return Fit(best, network.field(size), checks)
+
+
+def strides_for(size: Size, pixels: int) -> Size:
+    """The most even strides that leave about `pixels` of an image."""
+    share = max(math.prod(size) / pixels, 1)
+    short = min(round(math.sqrt(share)), min(size))
+    long = max(round(share / short), 1)
+    return (short, long) if size[0] <= size[1] else (long, short)
+
+
+def sub_grids(
+    size: Size, strides: Size, generator: torch.Generator, device: torch.device
+) -> Iterator[tuple[Tensor, Tensor]]:
+    """Endless rows and columns, one at random from each stride of them. Every round sees each pixel once."""
+
+    def deal(side: int, stride: int) -> list[Tensor]:
+        starts = torch.arange(0, side, stride)
+        hands = torch.rand(stride, len(starts), generator=generator).argsort(dim=0) + starts
+        return [hand[hand < side].to(device) for hand in hands]
+
+    while True:
+        grids = list(product(deal(size[0], strides[0]), deal(size[1], strides[1])))
+        for index in torch.randperm(len(grids), generator=generator).tolist():
+            yield grids[index]
+
+
+def _clamped_error(result: Tensor, wanted: Tensor) -> float:
+    return float((result.clamp(0, 1) - wanted).square().mean().where(result.isfinite().all(), math.inf))
+
+
+def _optimizer(name: str, network: Network) -> Callable[[int, float], None]:
+    if name == "soap":
+        return Soap(network.parameters).step
+    adam = torch.optim.Adam([{"params": [parameter]} for parameter, _ in network.parameters], fused=True)
+
+    def update(_: int, rate: float) -> None:
+        for group, (_parameter, factor) in zip(adam.param_groups, network.parameters, strict=True):
+            group["lr"] = rate * factor
+        adam.step()
+        adam.zero_grad()
+
+    return update

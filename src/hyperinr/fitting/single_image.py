@@ -1,0 +1,82 @@
+"""Training a field on one image, with no hypernetwork."""
+
+import logging
+from dataclasses import replace
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from hyperinr.errors import UsageError
+from hyperinr.fields.field import Field
+from hyperinr.fields.weights import HeldWeights
+from hyperinr.fitting.choices import (
+    BACKBONES,
+    DEFAULT_BACKBONE,
+    DEFAULT_OPTIMIZER,
+    DEFAULT_STEPS,
+    OPTIMIZERS,
+)
+from hyperinr.fitting.defaults import RATE, default_network, seeded
+from hyperinr.fitting.descent import Fit, Recipe, descend
+from hyperinr.images.batches import as_batch
+from hyperinr.images.limits import check_size
+from hyperinr.images.picture import Appearance
+from hyperinr.images.reading import as_picture
+
+logger = logging.getLogger(__name__)
+
+MOST_PIXELS = 64_000_000
+
+
+def fit_image(
+    image: Any,
+    device: torch.device,
+    *,
+    backbone: str = DEFAULT_BACKBONE,
+    steps: int = DEFAULT_STEPS,
+    optimizer: str = DEFAULT_OPTIMIZER,
+    seed: int = 0,
+    progress: bool = False,
+) -> Fit:
+    """Fit a network whose size, frequencies and batches follow the image's. See `hyperinr.fit`."""
+    for name, value, known in (("backbone", backbone, BACKBONES), ("optimizer", optimizer, OPTIMIZERS)):
+        if value not in known:
+            raise UsageError(f"The {name} must be one of {', '.join(known)}, not {value!r}.")
+    if not isinstance(steps, int) or steps < 1:
+        raise UsageError(f"A fit needs a whole number of steps, 1 or more, not {steps!r}.")
+    with torch.inference_mode(False), torch.enable_grad(), torch.autocast(device.type, enabled=False):
+        colours, appearance = _colours(image)
+        is_grey = all(torch.equal(colours[0], channel) for channel in colours[1:])
+        target = (colours[:1] if is_grey else colours).to(device)
+        with seeded(seed):
+            network, strides = default_network(backbone, target)
+        fit = descend(network, target, Recipe(optimizer, steps, RATE, strides), seed=seed, progress=progress)
+    if fit.diverged:
+        logger.warning(
+            "The fit diverged by step %d, so its best step, %d, is returned.",
+            fit.checks[-1].step,
+            fit.best.step,
+        )
+    return replace(fit, field=_finished(fit.field, len(colours), appearance))
+
+
+def _colours(image: Any) -> tuple[Tensor, Appearance | None]:
+    """(channels, height, width) in [0, 1], and what a picture has beside them."""
+    if not isinstance(image, Tensor):
+        image = as_picture(image)
+        channels, size = image.channels, image.size
+    elif image.dim() == 4 and len(image) == 1 and image.shape[1] in (1, 3):
+        channels, size = image.shape[1], image.shape[2:]
+    else:
+        raise UsageError(f"A fit takes one image, as (1, 1 or 3, height, width), not {tuple(image.shape)}.")
+    check_size(*size, max_pixels=MOST_PIXELS)
+    batch, appearance = as_batch(image, channels)
+    return batch[0].detach().clamp(0, 1), appearance
+
+
+def _finished(field: Field, channels: int, appearance: Appearance | None) -> Field:
+    """With the image's own channels, where three equal ones were fitted as one."""
+    *hidden, last = field.layers()
+    weights = HeldWeights([*hidden, last.expand(-1, -1, -1, channels, -1).contiguous()])
+    return replace(field, weights=weights, appearance=appearance)
