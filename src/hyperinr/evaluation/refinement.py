@@ -67,16 +67,18 @@ def best_adam_rate(make: FieldMaker, batches: Sequence[Tensor], steps: int) -> f
     return ADAM_RATE * 2.0**best
 
 
-def between_pixels(model: Hypernetwork, batches: Sequence[Tensor], steps: int) -> BetweenPixels:
+def between_pixels(
+    model: Hypernetwork, batches: Sequence[Tensor], steps: int, start: Start = "generated"
+) -> BetweenPixels:
     """Score full-size renders before and after refining on half-size copies."""
-    scores = []
+    make, scores = starting_fields(model, start), []
     for truth in batches:
         size = truth.shape[2], truth.shape[3]
         half = size[0] // 2, size[1] // 2
         given = shrink(truth, half)
         enlarged = resize(given, size)
         # A global model takes one size only, but its field can be sampled at any.
-        field = model(given) if model.input_size is None else replace(model(enlarged), size=half)
+        field = replace(make(enlarged), size=half) if model.input_size == size else make(given)
         results = field.render(size), refine(field, given, steps=steps).render(size), enlarged
         scores.append(torch.stack([psnr(result, truth) for result in results]))
     before, after, bicubic = torch.cat(scores, dim=1).mean(1).tolist()

@@ -1,24 +1,52 @@
 """Improving a field's weights on its own image at test time."""
 
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Iterator
 from dataclasses import replace
-from typing import Any
+from itertools import count
+from numbers import Integral
+from typing import Any, Protocol
 
 import torch
 from torch import Tensor
 
 from hyperinr.errors import UsageError
 from hyperinr.fields.field import Field
-from hyperinr.fields.tiling import TILE, shifted, tiles
-from hyperinr.fields.weights import HeldWeights, is_shared
+from hyperinr.fields.weights import HeldWeights
+from hyperinr.fitting.many_cells import ManyCells
+from hyperinr.fitting.one_cell import OneCell
 from hyperinr.images.batches import as_batch
 
-CELL_RATE = 2e-3
-"""Adam's rate for the last layer of `local` cells."""
-LAYER_RATE = 1e-2
-"""Adam's rate for a one-cell field, as a share of the deviation of each layer's weights."""
-ADAM_RATE = 1e-2
+METHODS = ("preconditioned", "adam")
+ADAM_RATE = 0.04
 WARM_UP_STEPS = 5
+EXACT = 1e-11
+"""A squared error of 110 dB, below that of rounding to 16 bits. An image that gets there is left alone."""
+
+Steps = Iterator[tuple[list[Tensor], Tensor]]
+"""From step 0, the weights and what they render."""
+
+
+class Problem(Protocol):
+    """A field as a function of the weights that belong to its images, each (batch, ...)."""
+
+    def start(self) -> list[Tensor]:
+        """A copy of the field's weights."""
+
+    def layers(self, weights: list[Tensor]) -> list[Tensor]:
+        """All the layers of a field with these weights."""
+
+    def adam_scales(self, weights: list[Tensor]) -> list[Tensor]:
+        """What Adam's rate is a share of, for each of the weights."""
+
+    def render(self, weights: list[Tensor]) -> Tensor:
+        """The images. The two methods below work at the weights that were rendered last."""
+
+    def gradient(self, errors: Tensor) -> list[Tensor]:
+        """The gradient of the sum of `errors` times the images."""
+
+    def propose(self, errors: Tensor, step: int) -> tuple[list[Tensor], Tensor]:
+        """A direction that changes the images by about a multiple of `errors`, and that change."""
 
 
 def refine(
@@ -28,99 +56,118 @@ def refine(
     on_step: Callable[[int, Tensor], None] | None = None,
     *,
     method: str = "preconditioned",
-    rate: float = ADAM_RATE,
+    rate: float | None = None,
 ) -> Field:
-    """A new field, after `steps` of Adam on each image's own weights. Each image keeps its best step.
+    """A new field, after `steps` steps on each image's own weights. Each image keeps its best step.
 
     `images` are what `field` should render, in any form that a model takes. `on_step` gets each step from 0
-    and the (batch,) lowest squared error so far.
+    and the (batch,) lowest mean squared error so far. The method "adam" is a reference, and takes a `rate`.
     """
-    target = as_batch(images, field.channels)[0].detach().to(field.device)
-    _check(field, target, steps)
-    with torch.inference_mode(False), torch.enable_grad():
-        layers = _held_layers(field)
-        own = [layer for layer in layers if not is_shared(layer)]
-        best = [layer.clone() for layer in own]
-        lowest = torch.full((len(field),), torch.inf, device=field.device)
-        rates = [_rate(field, layer) * rate / ADAM_RATE for layer in own]
-        # Adam moves unit-free offsets, so that each image can have its own rate in one optimiser.
-        moves = [torch.zeros_like(layer) for layer in own]
-        optimizer = torch.optim.Adam(moves, betas=(0.9, 0.99), eps=1e-12, fused=True)
+    with torch.inference_mode(False), torch.no_grad(), torch.autocast(field.device.type, enabled=False):
+        target = as_batch(images, field.channels)[0].to(field.device)
+        _check(field, target, steps, method, rate)
+        size = target.shape[2], target.shape[3]
+        problem: Problem = OneCell(field, size) if field.cell is None else ManyCells(field, size)
+        descent = (
+            _adam(problem, target, rate or ADAM_RATE)
+            if method == "adam"
+            else _preconditioned(problem, target)
+        )
+        best: list[Tensor] = []
+        lowest = target.new_full((len(field),), torch.inf)
         for step in range(steps + 1):
-            error, gradients = _error_and_gradients(field, layers, target, with_gradients=step < steps)
-            improved = error < lowest
-            lowest = torch.where(improved, error, lowest)
-            for kept, layer in zip(best, own, strict=True):
-                torch.where(improved.view(-1, 1, 1, 1, 1), layer, kept, out=kept)
+            if reached := next(descent, None):
+                weights, output = reached
+                error = _mean_square(output.clamp(0, 1) - target)
+                best = _where(error < lowest, weights, best or weights)
+                lowest = torch.fmin(error, lowest)
             if on_step:
                 on_step(step, lowest)
-            if step == steps:
-                break
-            for move, gradient in zip(moves, gradients, strict=True):
-                move.zero_().grad = gradient
-            optimizer.param_groups[0]["lr"] = min((step + 1) / WARM_UP_STEPS, 1)
-            optimizer.step()
-            for layer, move, size in zip(own, moves, rates, strict=True):
-                layer.addcmul_(move, size)
-    kept_layers = iter(best)
-    return replace(
-        field, weights=HeldWeights([layer if is_shared(layer) else next(kept_layers) for layer in layers])
-    )
+        return replace(field, weights=HeldWeights(problem.layers(best)))
 
 
-def _check(field: Field, target: Tensor, steps: int) -> None:
+def _preconditioned(problem: Problem, target: Tensor) -> Steps:
+    """Each step is the mix of a new direction and the last step that would best cancel the errors."""
+    weights = problem.start()
+    output = problem.render(weights)
+    last_move, last_change = [torch.zeros_like(part) for part in weights], torch.zeros_like(output)
+    trust = target.new_ones(len(target))
+    for step in count():
+        yield weights, output
+        errors = target - output
+        if not (unfinished := _mean_square(errors) > EXACT).any():
+            return
+        direction, change = problem.propose(errors, step)
+        new, old = unfinished * trust * _least_squares(change, last_change, errors)
+        last_move = [
+            move.mul_(_each(old, move)).addcmul_(part, _each(new, part))
+            for move, part in zip(last_move, direction, strict=True)
+        ]
+        del direction
+        moved = [part + move for part, move in zip(weights, last_move, strict=True)]
+        result = problem.render(moved)
+        better = ~unfinished | (_mean_square(target - result) < _mean_square(errors))
+        last_change, trust = result - output, torch.where(better, 2 * trust, trust / 3).clamp(max=1)
+        if not better.all():  # those images stay, forget their last step, and try a shorter one
+            moved = _where(better, moved, weights)
+            result = problem.render(moved)
+            for part in *last_move, last_change:
+                part.masked_fill_(~_each(better, part), 0)
+        weights, output = moved, result
+
+
+def _adam(problem: Problem, target: Tensor, rate: float) -> Steps:
+    weights = problem.start()
+    scales = problem.adam_scales(weights)
+    # Adam moves unit-free offsets, so that each image can have its own scales in one optimiser.
+    moves = [torch.zeros_like(part) for part in weights]
+    optimizer = torch.optim.Adam(moves, betas=(0.9, 0.99), eps=1e-12, fused=True)
+    for step in count(1):
+        output = problem.render(weights)
+        yield weights, output
+        for move, gradient in zip(moves, problem.gradient(output - target), strict=True):
+            move.zero_().grad = gradient.contiguous()
+        optimizer.param_groups[0]["lr"] = rate * min(step / WARM_UP_STEPS, 1)
+        optimizer.step()
+        for part, move, scale in zip(weights, moves, scales, strict=True):
+            part.addcmul_(move, scale)
+
+
+def _least_squares(first: Tensor, second: Tensor, wanted: Tensor) -> Tensor:
+    """(2, batch): for each image, the multiples of `first` and `second` whose sum is nearest to `wanted`."""
+
+    def dot(left: Tensor, right: Tensor) -> Tensor:
+        return (left * right).sum(dim=(1, 2, 3)).double()
+
+    a, c = (dot(part, part) * (1 + 1e-5) + 1e-30 for part in (first, second))  # damped, since one may be zero
+    b, p, q = dot(first, second), dot(first, wanted), dot(second, wanted)
+    return (torch.stack([c * p - b * q, a * q - b * p]) / (a * c - b * b)).float()
+
+
+def _mean_square(errors: Tensor) -> Tensor:
+    return errors.square().mean(dim=(1, 2, 3))
+
+
+def _each(values: Tensor, like: Tensor) -> Tensor:
+    """One value for each image, shaped to broadcast."""
+    return values.view(-1, *[1] * (like.dim() - 1))
+
+
+def _where(images: Tensor, chosen: list[Tensor], others: list[Tensor]) -> list[Tensor]:
+    return [torch.where(_each(images, one), one, other) for one, other in zip(chosen, others, strict=True)]
+
+
+def _check(field: Field, target: Tensor, steps: int, method: str, rate: float | None) -> None:
     height, width = target.shape[2:]
-    if steps < 0:
-        raise UsageError(f"Cannot refine for {steps} steps.")
+    if not isinstance(steps, Integral) or steps < 0:
+        raise UsageError(f"Cannot refine for {steps!r} steps.")
+    if method not in METHODS:
+        raise UsageError(f"The method is {' or '.join(METHODS)}, not {method!r}.")
+    if rate is not None and (method != "adam" or not 0 < rate < math.inf):
+        raise UsageError(f"Only the method adam takes a rate, which is above 0; got {method} and {rate}.")
     if len(target) != len(field):
         raise UsageError(f"The field holds {len(field)} images, and {len(target)} were given.")
     if (height, width) != field.size and (
         field.base is None or height < field.size[0] or width < field.size[1]
     ):
         raise UsageError(f"The field is {field.size[1]}x{field.size[0]}, and the image {width}x{height}.")
-
-
-def _rate(field: Field, layer: Tensor) -> Tensor:
-    if field.cell is not None:
-        return layer.new_tensor(CELL_RATE)
-    return LAYER_RATE * layer[..., :-1].std(dim=(-2, -1), keepdim=True, correction=0)
-
-
-@torch.no_grad()
-def _held_layers(field: Field) -> list[Tensor]:
-    """A copy of all the field's weights, generated a tile at a time."""
-    _, rows, columns = field.weights.grid
-    layers: list[Tensor] = []
-    for down, across in tiles(range(rows), range(columns), TILE // (field.cell or 1)):
-        parts = field.weights.window(shifted(down), shifted(across))
-        layers = layers or [
-            part.clone() if is_shared(part) else part.new_empty(*field.weights.grid, *part.shape[3:])
-            for part in parts
-        ]
-        for layer, part in zip(layers, parts, strict=True):
-            if not is_shared(layer):
-                layer[:, shifted(down), shifted(across)] = part
-    return layers
-
-
-def _error_and_gradients(
-    field: Field, layers: list[Tensor], target: Tensor, *, with_gradients: bool
-) -> tuple[Tensor, list[Tensor]]:
-    """Each image's mean squared error after clamping, and the gradients of the layers that are its own."""
-    size = target.shape[2], target.shape[3]
-    gradients = [torch.zeros_like(layer) for layer in layers if not is_shared(layer)]
-    error = target.new_zeros(len(target))
-    for rows, columns in tiles(range(size[0]), range(size[1]), TILE):
-        cells = field.cells_under(size, rows, columns)
-        window = HeldWeights(layers).window(*cells)
-        own = [layer.requires_grad_(with_gradients) for layer in window if not is_shared(layer)]
-        result, wanted = (
-            field.paint(window, size, rows, columns),
-            target[:, :, shifted(rows), shifted(columns)],
-        )
-        error += (result.detach().clamp(0, 1) - wanted).square().sum(dim=(1, 2, 3))
-        if with_gradients:
-            parts = torch.autograd.grad((result - wanted).square().sum(), own)
-            for gradient, part in zip(gradients, parts, strict=True):
-                gradient[:, cells[0], cells[1]] += part
-    return error / target[0].numel(), gradients

@@ -1,0 +1,158 @@
+"""Refining a one-cell field, in which every layer belongs to the image."""
+
+from collections.abc import Iterable
+from itertools import zip_longest
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from hyperinr.fields.field import Field, Size
+from hyperinr.fields.sampling import pixel_centres
+from hyperinr.fields.tiling import Tile, tiles
+from hyperinr.fitting.linearised import Linearised, first_inputs
+from hyperinr.images.resizing import resize
+
+TILE_UNITS = 2**22
+"""Activations of all layers and images in a tile."""
+KEPT_UNITS = 2**25
+"""Up to this many are kept between the passes of a step; beyond it, each pass computes them again."""
+INPUT_DAMPING = 3e-3
+OUTPUT_DAMPING = 3e-2
+BEND_DAMPING = 3e-3
+"""Times the squared error, it keeps a step within the range in which the units are about linear."""
+COLOUR_POWER = 0.8
+REFRESH_GROWTH = 2
+
+
+class OneCell:
+    """Directions come from K-FAC (Martens and Grosse, 2015), on errors with their detail and hue raised.
+
+    Weights are (batch, outputs, inputs + 1), times their layer's omega.
+    """
+
+    weights: list[Tensor]
+    kept: list[tuple[slice, Linearised]]
+    slope: Tensor
+    """Of a residual field's tanh."""
+    colours: Tensor
+    lefts: list[Tensor]
+    rights: list[Tensor | None]
+
+    def __init__(self, field: Field, size: Size) -> None:
+        self.field, self.size, backbone, layers = field, size, field.backbone, field.layers()
+        self.omegas = [backbone.omega(index) or 1.0 for index in range(len(layers) - 1)] + [1.0]
+        self.base = None if field.base is None else resize(field.base, size).flatten(2)
+
+        units = len(field) * sum(layer.shape[-2] for layer in layers)
+        units += 0 if backbone.lattice else layers[0].shape[-1]
+        pixels = max(TILE_UNITS // units, 256)
+        self.tiles = tiles(range(size[0]), range(size[1]), (max(pixels // size[1], 1), pixels))
+        self.keeps = units * size[0] * size[1] <= KEPT_UNITS
+        self.next_refresh = 0
+
+    def start(self) -> list[Tensor]:
+        layers = (layer.expand(len(self.field), 1, 1, -1, -1) for layer in self.field.layers())
+        return [omega * layer[:, 0, 0] for layer, omega in zip(layers, self.omegas, strict=True)]
+
+    def layers(self, weights: list[Tensor]) -> list[Tensor]:
+        return [layer[:, None, None] / omega for layer, omega in zip(weights, self.omegas, strict=True)]
+
+    def adam_scales(self, weights: list[Tensor]) -> list[Tensor]:
+        return [layer[..., :-1].square().mean(dim=(1, 2), keepdim=True).sqrt() for layer in weights]
+
+    def render(self, weights: list[Tensor]) -> Tensor:
+        self.weights, self.kept = weights, []
+        if self.keeps:
+            self.kept = list(self._parts())
+        values = torch.cat([network.output for _, network in self._parts()], dim=2)
+        self.slope = values.new_ones(())
+        if self.base is not None:
+            self.slope = self.field.bound / values.cosh().square()
+            values = self.base + self.field.bound * values.tanh()
+        return values.unflatten(2, self.size)
+
+    def gradient(self, errors: Tensor) -> list[Tensor]:
+        errors = errors.flatten(2) * self.slope
+        return _totals(network.gradient(errors[..., run]) for run, network in self._parts())
+
+    def propose(self, errors: Tensor, step: int) -> tuple[list[Tensor], Tensor]:
+        if step >= self.next_refresh:  # the units change quickly at first, and hardly at all later
+            self.next_refresh = max(step + 1, step * REFRESH_GROWTH)
+            self._refresh(errors.square().mean(dim=(1, 2, 3)))
+        raised = (self.colours @ self.colours @ _sharpened(errors).flatten(2)).view_as(errors)
+        direction = [
+            left @ (gradient if right is None else gradient @ right)
+            for left, gradient, right in zip(self.lefts, self.gradient(raised), self.rights, strict=True)
+        ]
+        change = torch.cat([network.forward(direction) for _, network in self._parts()], dim=2)
+        return direction, (change * self.slope).view_as(errors)
+
+    def _parts(self) -> Iterable[tuple[slice, Linearised]]:
+        return self.kept or map(self._part, self.tiles)
+
+    def _part(self, tile: Tile) -> tuple[slice, Linearised]:
+        """A tile's run of pixels, and the network there."""
+        (rows, columns), backbone = tile, self.field.backbone
+        coords = pixel_centres(self.size, rows, columns, self.field.device).T
+        inputs, first = (
+            first_inputs(backbone, coords, len(columns)),
+            rows.start * self.size[1] + columns.start,
+        )
+        network = Linearised(self.weights, inputs, sines=backbone.omega(0) is not None)
+        return slice(first, first + coords.shape[1]), network
+
+    def _refresh(self, squared_error: Tensor) -> None:
+        """Invert, for each layer, the covariances of its inputs and of the errors that reach its outputs."""
+        last, depth, pixels = self.weights[-1][..., :-1], len(self.weights), self.size[0] * self.size[1]
+        self.colours = _colour_balance(last)
+        # Random signs stand in for a backward pass for each channel. All images get the same ones.
+        signs = torch.randint(2, (last.shape[1], pixels), generator=torch.Generator().manual_seed(0))
+        probe = self.colours @ (2 * signs - 1).to(last) * self.slope
+        totals = _totals(network.grams(probe[..., run]) for run, network in self._parts())
+        means = [total / pixels for total in totals]
+        outputs, inputs = means[:depth], means[depth:]
+        # A hidden layer's outputs are the next layer's inputs, and the last layer does not bend.
+        bends = [BEND_DAMPING * squared_error / _mean_diagonal(gram) for gram in inputs[1 - depth :]]
+        self.lefts = [
+            _inverse(gram, OUTPUT_DAMPING, bend) for gram, bend in zip_longest(outputs, bends, fillvalue=0)
+        ]
+        self.rights = [None] * (depth - len(inputs)) + [_inverse(gram, INPUT_DAMPING) for gram in inputs]
+
+
+def _colour_balance(last: Tensor) -> Tensor:
+    """(batch, channels, channels) that evens out the colours: a last layer favours brightness over hue."""
+    strengths, axes = torch.linalg.eigh((last @ last.mT).nan_to_num(0, 0, 0))
+    shares = strengths.clamp(min=0) / strengths[:, -1:].clamp(min=1e-20)
+    return axes * (shares[:, None] + 1e-3) ** (-COLOUR_POWER / 2) @ axes.mT
+
+
+def _totals(lists: Iterable[list[Tensor]]) -> list[Tensor]:
+    totals: list[Tensor] = []
+    for parts in lists:
+        totals = [total.add_(part) for total, part in zip(totals, parts, strict=True)] if totals else parts
+    return totals
+
+
+def _sharpened(images: Tensor) -> Tensor:
+    """The images less their Laplacian: a network follows smooth errors far more readily than fine ones."""
+    around = functional.pad(images, (1, 1, 1, 1), mode="replicate")
+    return (
+        5 * images
+        - around[..., :-2, 1:-1]
+        - around[..., 2:, 1:-1]
+        - around[..., 1:-1, :-2]
+        - around[..., 1:-1, 2:]
+    )
+
+
+def _mean_diagonal(matrices: Tensor) -> Tensor:
+    return matrices.diagonal(dim1=1, dim2=2).mean(dim=1)
+
+
+def _inverse(gram: Tensor, share: float, extra: Tensor | int = 0) -> Tensor:
+    """Damped by a `share` of the mean diagonal; the identity where even that cannot be inverted."""
+    damping = share * _mean_diagonal(gram) + extra
+    identity = torch.eye(gram.shape[-1], device=gram.device)
+    factor, failed = torch.linalg.cholesky_ex(gram + damping.view(-1, 1, 1) * identity)
+    return torch.cholesky_inverse(torch.where(failed.view(-1, 1, 1) > 0, identity, factor))
