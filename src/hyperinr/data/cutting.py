@@ -184,6 +184,8 @@ def _cut_batch(
 def _choose_corners(pixels: np.ndarray, size: int, patches: int, seed: int) -> np.ndarray:
     """(patches or fewer, 2) as x, y: random places, at most one in each square of a quarter of a patch."""
     room = np.array(pixels.shape[1::-1]) - size + 1
+    if room.max() == 1:  # the image is one patch
+        return np.zeros((1, 2), np.int32)
     stride = size // 4
     columns, rows = -(-room // stride)
     random = np.random.default_rng(seed)

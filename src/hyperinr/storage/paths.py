@@ -1,6 +1,7 @@
 """Paths as users type them, and as native libraries take them."""
 
 import os
+import re
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -14,7 +15,7 @@ def user_path(path: str | os.PathLike[str]) -> Path:
 @contextmanager
 def utf8_name(path: Path) -> Iterator[str]:
     """A name for `path` that native libraries accept, even if it comes from an archive in an old encoding."""
-    if not any("\udc80" <= character <= "\udcff" for character in str(path)):
+    if not re.search("[\udc80-\udcff]", str(path)):
         yield str(path)
         return
     with tempfile.TemporaryDirectory() as folder:

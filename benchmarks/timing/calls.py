@@ -1,0 +1,151 @@
+"""Jobs through the Python API. Each function loads what its job needs, and returns the job."""
+
+import importlib
+import platform
+import re
+import runpy
+import time
+from functools import partial
+from pathlib import Path
+
+import hyperinr
+from timing import bench
+from timing.inputs import TRAIN_STEPS, files, tensors
+
+BATCH = 32
+
+
+def machine(setup):
+    """The hardware, and its best float32 matrix product in operations a second."""
+    import torch
+
+    on_cpu = setup.device == "cpu"
+    matrix, rates = torch.randn((2048 if on_cpu else 8192,) * 2, device=setup.device), []
+    for _ in range(1 if setup.quick else 6):
+        started = time.perf_counter()
+        (matrix @ matrix)[0, 0].item()
+        rates.append(2 * len(matrix) ** 3 / (time.perf_counter() - started))
+    processors = re.findall(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text()) or [platform.machine()]
+    return {
+        "processor": processors[0] if on_cpu else torch.cuda.get_device_name(setup.device),
+        "threads": torch.get_num_threads(),
+        "torch": str(torch.__version__),
+        "matrix_rate": max(rates),
+    }
+
+
+def step(setup, name, study):
+    importlib.import_module(f"hyperinr.steps.{name}")
+    return lambda: bench.run_step(setup, name, study, Path("called", study, name))
+
+
+def train_changes(setup, folder):
+    return [f"train.steps={setup.amount(TRAIN_STEPS[folder])}"]
+
+
+def train(setup, folder):
+    from hyperinr.project.single_model import train_single_model
+
+    options = {"changes": train_changes(setup, folder), "device": setup.device, "overwrite": True}
+    return lambda: train_single_model(f"{folder}-study/data", Path("trained"), **options).best_psnr
+
+
+def reconstruct(setup, folder, limit, batch=BATCH):
+    """Tensors in and out."""
+    model, images = hyperinr.load(setup.small_model, setup.device), tensors(setup, files(folder)[:limit])
+    render = model.renderer()
+
+    def work():
+        for part in images.split(batch):
+            render(part)
+
+    work.facts = {"model": Path(setup.small_model).name}
+    return work
+
+
+def encode(setup, name, path):
+    model = hyperinr.load(name, setup.device)
+    return lambda: model(path).save(f"{path}.inr")
+
+
+def render(setup, path):
+    from hyperinr.images.writing import write_picture
+
+    return lambda: write_picture(hyperinr.Field.load(f"{path}.inr", setup.device).picture(), "out.png")
+
+
+def refine(setup, name, paths, steps, batch=BATCH, method=None):
+    import torch
+
+    from hyperinr.evaluation.metrics import psnr
+
+    model, images = hyperinr.load(name, setup.device), tensors(setup, paths)
+    options = {"method": method} if method else {}
+
+    def work():
+        fields = [hyperinr.refine(model(part), part, steps, **options) for part in images.split(batch)]
+        return psnr(torch.cat([field.render() for field in fields]), images).mean().item()
+
+    return work
+
+
+def fit(setup, path, steps, optimizer=None):
+    from hyperinr.evaluation.metrics import psnr
+
+    image, options = tensors(setup, [path]), {"optimizer": optimizer} if optimizer else {}
+    return lambda: psnr(
+        hyperinr.fit(path, steps=steps, device=setup.device, **options).render(), image
+    ).item()
+
+
+def enlarge(setup, name):
+    """128 to 512 px, tensors in and out."""
+    model, image = hyperinr.load(name, setup.device), tensors(setup, ["128.png"])
+    return partial(model.renderer((512, 512)), image)
+
+
+def enlarge_by_peer(setup, path):
+    peer = runpy.run_path(str(path))
+    upscale, image = peer["load"](setup.device), tensors(setup, ["32.png" if setup.quick else "128.png"])
+    upscale(image[..., :16, :16], (64, 64))
+
+    def work():
+        upscale(image, (4 * image.shape[2], 4 * image.shape[3]))
+
+    work.facts = {"name": peer["NAME"], "settings": peer["SETTINGS"]}
+    return work
+
+
+def upscale(setup, path):
+    from hyperinr.images.writing import write_picture
+    from hyperinr.models.shipped import DEFAULT_UPSCALER
+
+    model = hyperinr.load(DEFAULT_UPSCALER, setup.device)
+
+    def work():
+        field = model(path)
+        write_picture(field.picture((2 * field.size[0], 2 * field.size[1])), "out.png")
+
+    return work
+
+
+UPSCALE_FOLDER = """
+import sys
+from pathlib import Path
+
+import hyperinr
+from hyperinr.images.writing import write_picture
+
+model = hyperinr.load("photos-sr", sys.argv[1])
+for path in Path("few").glob("*/*.png"):
+    write_picture(model(path).picture((64, 64)), "by-script" / path)
+"""
+
+
+def embed(setup, folder):
+    import numpy as np
+
+    from hyperinr.evaluation.embedding import embed_files
+
+    model = hyperinr.load(setup.small_model, setup.device)
+    return lambda: np.savez("out.npz", embed_files(model, files(folder), "latent", None)[0])

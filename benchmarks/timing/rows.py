@@ -1,0 +1,213 @@
+"""What is timed. A row is named `feature: input`, and has a measurement for each interface."""
+
+import sys
+from functools import partial
+
+from hyperinr.models.shipped import DEFAULT_ENCODER, DEFAULT_UPSCALER, shipped_names
+from hyperinr.steps.catalogue import STEPS
+from timing import calls, plain, served
+from timing.inputs import FILES, REFINE_STEPS, REFINED_IMAGES, TRAIN_STEPS, files
+
+FEW, MANY = "few-study", "many-study"
+PLAIN_PHOTO = "0.12mp.jpg"  # plain code is timed on this, and its time multiplied for larger ones
+
+
+def all_rows(bench, peer):
+    rows = {}
+    for make in (_starting, _training, _fields, _optimising, partial(_upscaling, peer=peer), _analysis):
+        rows |= make(bench)
+    return rows
+
+
+def _after(needs, measure):
+    return lambda: (needs(), measure())[1]
+
+
+def _in_study(bench, study, roles, *arguments, **options):
+    return _after(partial(bench.need, study, *roles), partial(bench.call, *arguments, **options))
+
+
+def _step_row(bench, name, study, **baseline):
+    """A step, in this process and as DVC runs it."""
+    return {
+        "step": partial(bench.step, name, study),
+        "python": _in_study(bench, study, STEPS[name].inputs, calls.step, name, study, count=False),
+        **baseline,
+    }
+
+
+def _starting(bench):
+    return {
+        "start: --help": {"cli": partial(bench.command, "hyperinr", "--help", repeats=9)},
+        "start: import torch": {
+            "python": partial(bench.command, sys.executable, "-c", "import torch", repeats=3)
+        },
+        "start: upscale a 64 px file": {
+            "cli": partial(bench.cli, "upscale 64.png -o out.png --scale 2", repeats=3)
+        },
+    }
+
+
+def _training(bench):
+    rows = {}
+    for folder, count in FILES.items():
+        baseline = partial(bench.call, plain.prepare, folder, count=False)
+        rows[f"prepare: {count:,} files"] = _step_row(bench, "prepare", f"{folder}-study", plain=baseline)
+    for folder, count in FILES.items():
+        study, changes = f"{folder}-study", calls.train_changes(bench.setup, folder)
+        command = partial(bench.cli, f"train {study}/data -o trained --set", *changes)
+        rows[f"train: {TRAIN_STEPS[folder]} steps, {count:,} images"] = {
+            "python": _in_study(bench, study, ["data"], calls.train, folder),
+            "cli": _after(partial(bench.need, study, "data"), command),
+            "step": partial(bench.step, "train", study),
+            "plain": _in_study(bench, study, ["data"], plain.train, folder, count=False),
+        }
+    return rows
+
+
+def _fields(bench):
+    call, setup, small = bench.call, bench.setup, bench.setup.small_model
+    tenth = setup.amount(FILES["few"]) // 10
+    rows = {
+        "encode and render: one 32 px image": {
+            "python": partial(call, calls.reconstruct, "few", 1),
+            "served": partial(served.requests, bench, small, ["32.png"], 1),
+            "plain": partial(call, plain.reconstruct, 1, count=False),
+        },
+        "encode and render: 1,000 images": {
+            "python": partial(call, calls.reconstruct, "few", None),
+            "served": lambda: served.requests(bench, small, files(setup.folder / "few"), 1),
+            "plain": partial(call, plain.reconstruct, tenth, count=False, times=10),
+        },
+        "encode and render: 10,000 images": {
+            "python": partial(call, calls.reconstruct, "many", None, count=False),
+            "plain": partial(call, plain.reconstruct, tenth, count=False, times=100),
+        },
+        "evaluate: 100 test images": {"step": partial(bench.step, "evaluate", FEW)},
+    }
+    for title, model, path, times in [
+        ("a 32 px file", small, "32.png", 1),
+        ("1.2 megapixels", DEFAULT_ENCODER, "1.2mp.jpg", 10),
+        ("12 megapixels", DEFAULT_ENCODER, "12mp.jpg", 100),
+    ]:
+        part, count = path if times == 1 else PLAIN_PHOTO, times < 100
+        rows[f"encode: {title}"] = {
+            "python": partial(call, calls.encode, model, path, count=count),
+            "cli": partial(bench.cli, f"encode {path} -o {path}.inr --model", model),
+            "plain": partial(call, plain.encode, model, path, count=False),
+        }
+        encoded = partial(_encode_once, bench, model, path, part)
+        rows[f"render: {title}"] = {
+            "python": _after(encoded, partial(call, calls.render, path, count=count)),
+            "cli": _after(encoded, partial(bench.cli, f"render {path}.inr -o out.png")),
+            "plain": _after(encoded, partial(call, plain.render, part, count=False, times=times)),
+        }
+    del rows["encode: 1.2 megapixels"]["cli"], rows["render: 1.2 megapixels"]["cli"]
+    return rows
+
+
+def _encode_once(bench, model, *paths):
+    for path in paths:
+        if not (bench.setup.folder / f"{path}.inr").exists():
+            bench.call(calls.encode, model, path, count=False)
+
+
+def _optimising(bench):
+    call, setup = bench.call, bench.setup
+    steps, few_steps = setup.amount(REFINE_STEPS), setup.amount(20)
+
+    def refine_small(*options, **counting):
+        paths = files(setup.folder / "few")[:REFINED_IMAGES]
+        return call(calls.refine, setup.small_model, paths, steps, *options, **counting)
+
+    refine_large = partial(call, calls.refine, DEFAULT_ENCODER, ["256.png"], few_steps)
+    rows = {
+        f"refine: {REFINE_STEPS} steps, {REFINED_IMAGES} images of 32 px": {
+            "python": refine_small,
+            "step": partial(bench.step, "refine", FEW),
+            "plain": partial(refine_small, 1, "adam", count=False),
+        },
+        "refine: 20 steps, 256 px": {
+            "python": refine_large,
+            "cli": partial(bench.cli, f"encode 256.png -o out.inr --refine {few_steps}"),
+            "plain": partial(refine_large, 1, "adam", count=False),
+        },
+    }
+    for side in (32, 128):
+        rows[f"fit: 20 steps, {side} px"] = {
+            "python": partial(call, calls.fit, f"{side}.png", few_steps),
+            "cli": partial(bench.cli, f"fit {side}.png -o out.inr --steps {few_steps}"),
+            "plain": partial(call, calls.fit, f"{side}.png", few_steps, "adam", count=False),
+        }
+    return rows | {"fit: the study at 32 px, 50 steps": {"step": partial(bench.step, "fit", FEW)}}
+
+
+def _upscaling(bench, peer):
+    call, setup = bench.call, bench.setup
+    serve, baseline = (
+        partial(served.requests, bench, DEFAULT_UPSCALER),
+        partial(call, plain.upscale, count=False),
+    )
+    rows = {
+        f"upscale: 128 to 512 px, {name}": {
+            "python": partial(call, calls.enlarge, name),
+            "plain": partial(call, plain.enlarge, name, count=False),
+        }
+        for name in shipped_names()
+        if name != DEFAULT_ENCODER
+    }
+    if peer:
+        rows["upscale: 128 to 512 px, peer"] = {
+            "python": partial(call, calls.enlarge_by_peer, peer, count=False)
+        }
+    return rows | {
+        "upscale: a 64 px file": {
+            "python": partial(call, calls.upscale, "64.png"),
+            "served": partial(serve, ["64.png"], 2),
+            "plain": partial(baseline, "64.png"),
+        },
+        "upscale: 8 clients for a minute": {
+            "served": partial(
+                served.load, bench, DEFAULT_UPSCALER, ["32.png", "64.png", "128.png", "256.png"]
+            )
+        },
+        "upscale: 1,000 files": {
+            "python": partial(bench.command, sys.executable, "-c", calls.UPSCALE_FOLDER, setup.device),
+            "cli": partial(bench.cli, "upscale few -o by-command --scale 2"),
+            "plain": partial(baseline, "32.png", times=setup.amount(FILES["few"])),
+        },
+        "upscale: 100 test images, scored": {"step": partial(bench.step, "superres", FEW)},
+        "upscale: 0.12 megapixels": {
+            "python": partial(call, calls.upscale, PLAIN_PHOTO),
+            "plain": partial(baseline, PLAIN_PHOTO),
+        },
+        "upscale: 1.2 megapixels": {
+            "python": partial(call, calls.upscale, "1.2mp.jpg"),
+            "served": partial(serve, ["1.2mp.jpg"], 2),
+            "plain": partial(baseline, PLAIN_PHOTO, times=10),
+        },
+        **{
+            f"upscale: 12 megapixels to {kind}": {
+                "cli": partial(bench.cli, f"upscale 12mp.jpg -o out.{suffix} --scale 2"),
+                "plain": partial(baseline, PLAIN_PHOTO, f"plain.{suffix}", times=100),
+            }
+            for kind, suffix in [("JPEG", "jpg"), ("PNG", "png")]
+        },
+    }
+
+
+def _analysis(bench):
+    rows = {
+        f"embed: {count:,} files": {
+            "python": partial(bench.call, calls.embed, folder, count=folder == "few"),
+            "cli": partial(bench.cli, f"embed {folder} -o {folder}.npz --model", bench.setup.small_model),
+            "plain": partial(bench.call, plain.embed, count=False, times=count // FILES["few"]),
+        }
+        for folder, count in FILES.items()
+    }
+    baseline = _in_study(bench, FEW, ["models"], plain.probe, FEW, count=False)
+    return rows | {
+        "probe: 1,000 images": _step_row(bench, "probe", FEW, plain=baseline),
+        "probe: 10,000 images": {"python": _step_row(bench, "probe", MANY)["python"]},
+        "report: two models": _step_row(bench, "report", FEW),
+    }
