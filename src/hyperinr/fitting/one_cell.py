@@ -95,10 +95,8 @@ class OneCell:
         """A tile's run of pixels, and the network there."""
         (rows, columns), backbone = tile, self.field.backbone
         coords = pixel_centres(self.size, rows, columns, self.field.device).T
-        inputs, first = (
-            first_inputs(backbone, coords, len(columns)),
-            rows.start * self.size[1] + columns.start,
-        )
+        inputs = first_inputs(backbone, coords, len(columns))
+        first = rows.start * self.size[1] + columns.start
         network = Linearised(self.weights, inputs, sines=backbone.omega(0) is not None)
         return slice(first, first + coords.shape[1]), network
 
@@ -137,13 +135,8 @@ def _totals(lists: Iterable[list[Tensor]]) -> list[Tensor]:
 def _sharpened(images: Tensor) -> Tensor:
     """The images less their Laplacian: a network follows smooth errors far more readily than fine ones."""
     around = functional.pad(images, (1, 1, 1, 1), mode="replicate")
-    return (
-        5 * images
-        - around[..., :-2, 1:-1]
-        - around[..., 2:, 1:-1]
-        - around[..., 1:-1, :-2]
-        - around[..., 1:-1, 2:]
-    )
+    above_and_below = around[..., :-2, 1:-1] + around[..., 2:, 1:-1]
+    return 5 * images - above_and_below - around[..., 1:-1, :-2] - around[..., 1:-1, 2:]
 
 
 def _mean_diagonal(matrices: Tensor) -> Tensor:

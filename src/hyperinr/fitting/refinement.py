@@ -24,7 +24,7 @@ EXACT = 1e-11
 """A squared error of 110 dB, below that of rounding to 16 bits. An image that gets there is left alone."""
 
 Steps = Iterator[tuple[list[Tensor], Tensor]]
-"""From step 0, the weights and what they render."""
+"""From step 0, the weights and what they render. Neither is changed afterwards."""
 
 
 class Problem(Protocol):
@@ -129,8 +129,7 @@ def _adam(problem: Problem, target: Tensor, rate: float) -> Steps:
             move.zero_().grad = gradient.contiguous()
         optimizer.param_groups[0]["lr"] = rate * min(step / WARM_UP_STEPS, 1)
         optimizer.step()
-        for part, move, scale in zip(weights, moves, scales, strict=True):
-            part.addcmul_(move, scale)
+        weights = [part.addcmul(*move) for part, *move in zip(weights, moves, scales, strict=True)]
 
 
 def _least_squares(first: Tensor, second: Tensor, wanted: Tensor) -> Tensor:
@@ -154,6 +153,8 @@ def _each(values: Tensor, like: Tensor) -> Tensor:
 
 
 def _where(images: Tensor, chosen: list[Tensor], others: list[Tensor]) -> list[Tensor]:
+    if images.all():  # as on most steps; it saves a copy of the weights
+        return chosen
     return [torch.where(_each(images, one), one, other) for one, other in zip(chosen, others, strict=True)]
 
 
