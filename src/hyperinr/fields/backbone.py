@@ -6,8 +6,9 @@ broadcast, so a layer that all images and cells share is stored and evaluated on
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
+from typing import Self
 
 import torch
 from torch import Tensor
@@ -26,6 +27,26 @@ class Backbone:
     """(features / 2, 2): the phases of the Fourier features are `fourier @ coords`."""
     lattice: int = 0
     """If not 0, `fourier` is a lattice (see `fields.lattice`) with this many frequencies across."""
+    scales: tuple[int, int] | None = None
+    """The lowest and highest enlargement that a residual field is trained for."""
+    zoom: Tensor | None = None
+    """(width, 1): what the first layer's sums gain at the lowest of several scales."""
+    coarseness: float = 0.0
+    """The size of the pixels to render, from 0 at the highest scale to 1 at the lowest."""
+
+    def at_scale(self, scale: float) -> Self:
+        """The network for a render at this enlargement. As it is, it gives its finest detail."""
+        if self.scales is None or self.zoom is None:
+            return self
+        lowest, highest = self.scales
+        return replace(self, coarseness=min(max((highest / scale - 1) / (highest / lowest - 1), 0), 1))
+
+    def features(self, coords: Tensor) -> Tensor:
+        """What the first layer reads of coords (..., 2, points)."""
+        if self.fourier is None:
+            return coords
+        phases = self.fourier @ coords
+        return torch.cat([phases.sin(), phases.cos()], dim=-2)
 
     def omega(self, index: int) -> float | None:
         """The factor inside the sine of hidden layer `index`, or None for a ReLU."""
@@ -36,14 +57,13 @@ class Backbone:
     def __call__(self, layers: Sequence[Tensor], coords: Tensor, gain: Tensor | None = None) -> Tensor:
         """Map coords (..., 2, points) to (..., channels, points), times `gain` (..., 1, points)."""
         with torch.autocast(coords.device.type, enabled=False):  # bfloat16 cannot tell pixels apart
-            units = coords
-            if self.fourier is not None:
-                phases = self.fourier @ coords
-                units = torch.cat([phases.sin(), phases.cos()], dim=-2)
+            units = self.features(coords)
             for index, layer in enumerate(layers[:-1]):
                 omega = self.omega(index)
-                units = _with_one(units)
-                units = _apply(layer, units).relu() if omega is None else _apply(omega * layer, units).sin()
+                sums = _apply(layer if omega is None else omega * layer, _with_one(units))
+                if index == 0 and self.zoom is not None:
+                    sums = sums + self.coarseness * self.zoom
+                units = sums.relu() if omega is None else sums.sin()
             units = _with_one(units)
             # The last layer is linear, so the gain goes on the units, which cells often share.
             return _apply(layers[-1], units if gain is None else units * gain)

@@ -1,5 +1,6 @@
 """A batch of images as continuous functions of position."""
 
+import math
 import operator
 from dataclasses import dataclass, replace
 from functools import partial
@@ -154,6 +155,10 @@ class Field:
             **files.count_numbers(vars(self)),
         }
 
+    def backbone_at(self, size: Size) -> Backbone:
+        """The network as a render at `size` uses it."""
+        return self.backbone.at_scale(math.sqrt(math.prod(size) / math.prod(self.size)))
+
     def cells_under(self, size: Size, rows: range, columns: range) -> tuple[slice, slice]:
         """The rows and columns of cells that reach these pixels of a render at `size`."""
         if self.cell is None:
@@ -170,7 +175,7 @@ class Field:
         else:
             down = plan_axis(rows, size[0], self.size[0], self.cell, self.device)
             across = plan_axis(columns, size[1], self.size[1], self.cell, self.device)
-            values = blend_grid(self.backbone, layers, down, across)
+            values = blend_grid(self.backbone_at(size), layers, down, across)
         if (base := self.base) is None:
             return values
         enlarged = bicubic_window(

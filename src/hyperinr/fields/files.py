@@ -18,7 +18,7 @@ from hyperinr.images.limits import check_size
 from hyperinr.images.picture import Appearance
 from hyperinr.storage.tensors import TensorFormat
 
-FORMAT = TensorFormat("field", version=1)
+FORMAT = TensorFormat("field", version=2)
 
 
 def write_field(path: Path, parts: Mapping[str, Any]) -> None:
@@ -43,8 +43,10 @@ def count_numbers(parts: Mapping[str, Any]) -> dict[str, int]:
 def _pack(parts: Mapping[str, Any]) -> tuple[dict[str, Tensor], dict[str, Any]]:
     backbone, weights, appearance = parts["backbone"], parts["weights"], parts["appearance"]
     header = {name: parts[name] for name in ("size", "cell", "bound")}
-    header["backbone"] = {"kind": backbone.kind, "frequency": backbone.frequency, "lattice": backbone.lattice}
-    tensors = {"fourier": backbone.fourier, "base": parts["base"]}
+    header["backbone"] = {
+        name: getattr(backbone, name) for name in ("kind", "frequency", "lattice", "scales")
+    }
+    tensors = {"fourier": backbone.fourier, "zoom": backbone.zoom, "base": parts["base"]}
 
     layers = weights.layers
     if isinstance(weights, GeneratedWeights):
@@ -90,7 +92,9 @@ def read_field(path: Path, device: torch.device) -> dict[str, Any]:
         if header["backbone"]["kind"] not in KINDS or weights.grid[1:] != grid:
             raise ValueError("its header does not match its weights")
         return {
-            "backbone": Backbone(**header["backbone"], fourier=tensors.get("fourier")),
+            "backbone": Backbone(
+                **header["backbone"], fourier=tensors.get("fourier"), zoom=tensors.get("zoom")
+            ),
             "weights": weights,
             "size": size,
             "cell": cell,

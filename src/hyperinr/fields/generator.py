@@ -14,13 +14,16 @@ OUTPUT_GAIN = 0.1  # keeps the blocks' corrections small beside the linear path
 
 
 class ResidualBlock(nn.Module):
-    """A depthwise 3x3 filter, then a two-layer MLP. No normalisation, so tiles are independent."""
+    """A 3x3 filter, a ReLU and a mix of the channels. No normalisation, so tiles are independent.
 
-    def __init__(self, width: int) -> None:
+    A depthwise filter is followed by a wide 1x1 layer. A dense one does more work in the same time on a CPU.
+    """
+
+    def __init__(self, width: int, dense: bool = False) -> None:
         super().__init__()
-        self.gather = nn.Conv2d(width, width, 3, padding=1, groups=width, bias=False)
-        self.expand = nn.Conv2d(width, 2 * width, 1)
-        self.mix = shrunk(nn.Conv2d(2 * width, width, 1), 0.1)
+        self.gather = nn.Conv2d(width, width, 3, padding=1, groups=1 if dense else width, bias=dense)
+        self.expand = nn.Identity() if dense else nn.Conv2d(width, 2 * width, 1)
+        self.mix = shrunk(nn.Conv2d(width if dense else 2 * width, width, 1), 0.1)
 
     def forward(self, features: Tensor) -> Tensor:
         return self.mix(self.expand(self.gather(features)).relu_()).add_(features)
@@ -47,6 +50,12 @@ class GeneratorShape:
     blocks: int
     outputs: int
     """Weights of one cell."""
+    dense: bool = False
+
+    @property
+    def margin(self) -> int:
+        """Pixels around a cell that the first layer sees. Without `dense`, those in which it has a share."""
+        return max(self.cell // 2, int(self.dense))
 
 
 class CellGenerator(nn.Module):
@@ -59,13 +68,13 @@ class CellGenerator(nn.Module):
     def __init__(self, shape: GeneratorShape) -> None:
         super().__init__()
         self.shape = shape
-        window = (shape.cell + 2 * (shape.cell // 2)) ** 2  # the pixels in which a cell has a share
+        window = (shape.cell + 2 * shape.margin) ** 2
         self.transform = None
         if shape.latent is not None:
             self.transform = PatchTransform(shape.channels, shape.patch, shape.latent)
             self.projection = nn.Linear(window, shape.outputs // shape.channels, bias=False)
         self.stem = nn.Linear(shape.channels * window, shape.width)
-        self.blocks = nn.Sequential(*(ResidualBlock(shape.width) for _ in range(shape.blocks)))
+        self.blocks = nn.Sequential(*(ResidualBlock(shape.width, shape.dense) for _ in range(shape.blocks)))
         self.head = shrunk(nn.Conv2d(shape.width, shape.outputs, 1), 0.01)
 
     def forward(self, latent: Tensor) -> Tensor:
@@ -80,7 +89,9 @@ class CellGenerator(nn.Module):
     def window(self, latent: Tensor, rows: slice, columns: slice) -> Tensor:
         """The deltas of these cells, from only the part of the latent that reaches them."""
         per_vector = self.shape.patch // self.shape.cell
-        halo = self.shape.blocks + 1 + -(-per_vector // 4)  # lapping reaches a quarter of a patch
+        halo = (
+            self.shape.blocks + 1 + (-(-per_vector // 4) if self.transform else 0)
+        )  # lapping: a quarter patch
         deltas = convolve_window(
             lambda part: self(part).movedim(3, 1), latent, (rows, columns), halo, outputs=per_vector
         )
@@ -94,6 +105,6 @@ class CellGenerator(nn.Module):
 
     def _windows(self, pixels: Tensor) -> Tensor:
         """The pixels around each cell: (batch, rows, columns, channels, window)."""
-        cell = self.shape.cell
-        side, padded = cell + 2 * (cell // 2), functional.pad(pixels, [cell // 2] * 4, mode="replicate")
+        cell, margin = self.shape.cell, self.shape.margin
+        side, padded = cell + 2 * margin, functional.pad(pixels, [margin] * 4, mode="replicate")
         return padded.unfold(2, side, cell).unfold(3, side, cell).permute(0, 2, 3, 1, 4, 5).flatten(4)

@@ -10,8 +10,6 @@ from hyperinr.settings.model import Architecture
 
 FEATURE_GRID = 4
 HEAD_WIDTH_FACTOR = 8
-ALPHA = 0.1
-LAST_ALPHA = 0.1
 GROUPS = 4
 
 
@@ -29,8 +27,12 @@ class ResNetBlock(nn.Module):
         self.stride = stride
 
     def forward(self, features: Tensor) -> Tensor:
-        overhang = (0, -features.shape[3] % self.stride, 0, -features.shape[2] % self.stride)
-        return functional.silu(self.main(features) + self.shortcut(functional.pad(features, overhang)))
+        return functional.silu(self.main(features) + self.shortcut(self.padded(features)))
+
+    def padded(self, features: Tensor) -> Tensor:
+        return functional.pad(
+            features, (0, -features.shape[3] % self.stride, 0, -features.shape[2] % self.stride)
+        )
 
 
 class ResNetEncoder(nn.Module):
@@ -48,18 +50,24 @@ class ResNetEncoder(nn.Module):
         self.projection = nn.Linear(widths[-1] * FEATURE_GRID**2, latent)
 
     def forward(self, images: Tensor) -> Tensor:
-        grid = functional.adaptive_avg_pool2d(self.blocks(4 * images - 2), FEATURE_GRID)
-        return self.projection(grid.flatten(1)).float()
+        return self.projection(self.grid(images).flatten(1)).float()
+
+    def grid(self, images: Tensor) -> Tensor:
+        return functional.adaptive_avg_pool2d(self.blocks(self.scaled(images)), FEATURE_GRID)
+
+    @staticmethod
+    def scaled(images: Tensor) -> Tensor:
+        return 4 * images - 2
 
 
 class WeightHead(nn.Module):
     """`alpha * delta(z)` for one layer's weights and biases."""
 
-    def __init__(self, latent: int, width: int, layer: Tensor, alpha: float) -> None:
+    def __init__(self, latent: int, width: int, layer: Tensor) -> None:
         super().__init__()
         self.shape = layer.shape[0], layer.shape[1], width
         self.delta = nn.Sequential(nn.Linear(latent, width), nn.SiLU(), nn.Linear(width, layer.numel()))
-        self.log_alpha = nn.Parameter((alpha * layer.std()).log())
+        self.log_alpha = nn.Parameter((0.1 * layer.std()).log())
 
     def forward(self, latent: Tensor) -> Tensor:
         return self.log_alpha.exp() * self.delta(latent).float()
@@ -74,14 +82,9 @@ class GlobalLayout(nn.Module):
         super().__init__()
         self.size, self.latent = size, architecture.latent
         self.encoder = ResNetEncoder(channels, architecture.width, self.latent, size)
+        hidden, last = architecture.head_widths or [HEAD_WIDTH_FACTOR * architecture.width] * 2
         self.heads = nn.ModuleList(
-            WeightHead(
-                self.latent,
-                architecture.head_width or HEAD_WIDTH_FACTOR * architecture.width,
-                layer,
-                LAST_ALPHA if layer is layers[-1] else ALPHA,
-            )
-            for layer in layers
+            WeightHead(self.latent, last if layer is layers[-1] else hidden, layer) for layer in layers
         )
 
     def encode(self, images: Tensor) -> Tensor:

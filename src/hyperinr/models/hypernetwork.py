@@ -33,6 +33,8 @@ class Hypernetwork(nn.Module):
         self.is_residual = architecture.task == "super_resolution"
         backbone = architecture.backbone
         self.register_buffer("fourier", fourier_matrix(backbone.kind, backbone.width, backbone.frequency))
+        has_scales = len(architecture.scales) > 1
+        self.zoom = nn.Parameter(torch.empty(backbone.width, 1).uniform_(-2, 2)) if has_scales else None
         layers = self.backbone.initial_layers(backbone.width, backbone.depth, channels)
 
         self.layout: LocalLayout | GlobalLayout
@@ -53,7 +55,9 @@ class Hypernetwork(nn.Module):
 
     @property
     def backbone(self) -> Backbone:
-        return Backbone(self.architecture.backbone.kind, self.architecture.backbone.frequency, self.fourier)
+        settings, trained = self.architecture.backbone, self.architecture.scales
+        scales = (trained[0], trained[-1]) if self.is_residual else None
+        return Backbone(settings.kind, settings.frequency, self.fourier, scales=scales, zoom=self.zoom)
 
     @property
     def device(self) -> torch.device:
@@ -134,7 +138,7 @@ class Hypernetwork(nn.Module):
             "input_size": f"{size[1]}x{size[0]}" if size else "any",
         }
         if self.is_residual:
-            return description | {"trained_scale": architecture.scale}
+            return description | {"trained_scales": list(architecture.scales)}
         patch = "" if size else f" for each {architecture.patch}x{architecture.patch} pixels"
         return description | {"latent": f"{architecture.latent} numbers{patch}"}
 

@@ -48,6 +48,7 @@ class LocalLayout(nn.Module):
                 width=architecture.width,
                 blocks=architecture.blocks,
                 outputs=layers[-1].numel(),
+                dense=architecture.dense,
             )
         )
         self.cell: int | None = self.generator.shape.cell

@@ -1,4 +1,4 @@
-# The shipped models. data.path is a folder with the photos of General100 and T91.
+# The shipped encoder. data.path is a folder with the photos of General100 and T91.
 project: photos
 
 data: {source: folder, path: images, size: 64, mode: patches, patches: 64, validation_share: 0.05, test_share: 0.05}
@@ -11,12 +11,6 @@ models:
     blocks: 3
     encoder_blocks: 3
     train: {steps: 10000, batch_size: 4, learning_rate: 0.007}
-  photos-sr:
-    task: super_resolution
-    scale: 2
-    width: 32
-    blocks: 5
-    train: {steps: 10000, batch_size: 16, crop: 32, spoiled: 0.5, learning_rate: 0.007}
 
 lpips: {backbone: vgg, weights: null}
 evaluate: {images: null, lpips_images: 64}

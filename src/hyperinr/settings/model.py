@@ -1,10 +1,12 @@
 """One entry of the `models` section: an architecture and how to train it."""
 
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
 from hyperinr.settings.section import Section
+
+HeadWidth = Annotated[int, Field(ge=2, le=8192)]
 
 
 class BackboneSettings(Section):
@@ -39,8 +41,8 @@ class TrainSettings(Section):
     """The last part of the budget, in which that term is on. Such a step costs tens of plain ones."""
     vgg_weights: str | None = None
     """A file for that term, as in `lpips.weights`; null downloads it."""
-    augment: Literal["mirror", "all"] = "mirror"
-    """`all` also turns images and swaps their colours, which suits patches of photos but not aligned images."""
+    turns: bool = False
+    """Also train on images turned by right angles, which suits patches of photos but not aligned images."""
     seed: int = Field(0, ge=0, lt=2**32)
 
     @model_validator(mode="after")
@@ -62,10 +64,12 @@ class Architecture(Section):
     """Side of a `local` model's cell, in pixels. For super-resolution it is always 1."""
     width: int = Field(32, ge=8, le=2048, multiple_of=8)
     """Channels of a `local` weight head, or of a `global` encoder's first block."""
-    head_width: int | None = Field(None, ge=1, le=8192)
-    """Hidden units in each weight head of a `global` model; null is eight times `width`."""
+    head_widths: tuple[HeadWidth, HeadWidth] | None = None
+    """Units in a `global` model's heads: for each hidden layer, and for the last. Null is 8 times `width`."""
     blocks: int = Field(3, ge=0, le=64)
     """Residual blocks in a `local` weight head."""
+    dense: bool = False
+    """Dense 3x3 filters in a super-resolution head, in place of depthwise ones: better for the time they take."""
     encoder_blocks: int = Field(2, ge=0, le=64)
     """Residual blocks before a `local` encoder's transform."""
     scale: int = Field(2, ge=2, le=16)
@@ -81,8 +85,8 @@ class Architecture(Section):
     def _cells_fill_patches(self) -> Self:
         if self.layout == "local" and self.task == "reconstruction" and self.patch % self.cell:
             raise ValueError(f"patch ({self.patch}) must be a multiple of cell ({self.cell})")
-        if self.lowest_scale and (self.layout, self.task) != ("local", "super_resolution"):
-            raise ValueError("lowest_scale applies only to local super-resolution")
+        if (self.lowest_scale or self.dense) and (self.layout, self.task) != ("local", "super_resolution"):
+            raise ValueError("lowest_scale and dense apply only to local super-resolution")
         if not self.scales:
             raise ValueError(f"lowest_scale ({self.lowest_scale}) must not exceed scale ({self.scale})")
         return self

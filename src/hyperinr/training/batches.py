@@ -14,7 +14,7 @@ from torch.utils.data import DataLoader, Dataset
 from hyperinr.data.prepared import PreparedData
 from hyperinr.images.resizing import shrink
 from hyperinr.settings.model import Architecture, ModelSettings
-from hyperinr.training.spoiling import spoiled_input
+from hyperinr.training.spoiling import random_degradation
 
 MOST_WORKERS = 12
 
@@ -70,7 +70,8 @@ class Batches(Dataset[tuple[Tensor, Tensor]]):
             for row, place in enumerate(range(self.process, train.batch_size, self.processes)):
                 random = np.random.default_rng([train.seed, 2, step, place])
                 if random.random() < train.spoiled:
-                    inputs[row] = spoiled_input(targets[row], (inputs.shape[2], inputs.shape[3]), random)
+                    size = inputs.shape[2], inputs.shape[3]
+                    inputs[row] = random_degradation(random)(targets[row, None], size, random)[0]
         return inputs, targets
 
     def stream(self, first: int, device: torch.device) -> Iterator[list[Tensor]]:
@@ -105,6 +106,4 @@ class Batches(Dataset[tuple[Tensor, Tensor]]):
             ]
             images = torch.stack(crops)
         images = images.flip(-1) if random.random() < 0.5 else images
-        if train.augment == "all":
-            images = images[:, random.permutation(images.shape[1])].rot90(int(random.integers(4)), (2, 3))
-        return images
+        return images.rot90(int(random.integers(4)), (2, 3)) if train.turns else images

@@ -104,7 +104,7 @@ class _Run:
             self._resume(checkpoint)
         else:
             if is_new:
-                start_linear(self.model, self.data)
+                start_linear(self.model, self.data, self.record.settings.train)
             self.best, self.record.best_psnr = snapshot(self.model), self._score()
             self._save()
         self._announce()

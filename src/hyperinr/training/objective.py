@@ -12,6 +12,7 @@ from hyperinr.settings.analysis import LpipsSettings
 from hyperinr.settings.model import TrainSettings
 
 ERROR_FLOOR = 1e-5  # 50 dB; below it, an image that is already right would drown the others' gradients
+RESIDUAL_FLOOR = 5e-4  # photos are scored whole, where their smooth patches count for little
 LOBES = 4
 GRID_WEIGHT = 40.0
 
@@ -75,7 +76,7 @@ class Objective(nn.Module):
             squared = squared + GRID_WEIGHT * grid_error(
                 error, field.cell * target.shape[3] // inputs.shape[3]
             )
-        loss = (squared + ERROR_FLOOR).log()
+        loss = (squared + (RESIDUAL_FLOOR if self.model.is_residual else ERROR_FLOOR)).log()
         if self.settings.ssim_weight and factor == 1:
             loss = loss + self.settings.ssim_weight * (1 - ssim(result.contiguous(), target.contiguous()))
         if self.lpips is not None and terms.perceptual:

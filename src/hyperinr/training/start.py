@@ -12,12 +12,15 @@ from hyperinr.errors import UsageError
 from hyperinr.fields.blending import reach
 from hyperinr.models.hypernetwork import Hypernetwork
 from hyperinr.models.local import LocalLayout
-from hyperinr.settings.model import ModelSettings
+from hyperinr.settings.model import ModelSettings, TrainSettings
 from hyperinr.training.batches import data_in_batches
+from hyperinr.training.global_start import start_global
 
 PATCHES_PER_NUMBER = 32
 DETAIL_FLOOR = 0.02
 RIDGE = 3e-3
+MOST_UNIT_STEPS = 300
+STEPS_A_MINUTE = 100  # of those, so that they take a small part of a short budget
 
 
 def fingerprint(
@@ -44,11 +47,22 @@ def build_model(settings: ModelSettings, data: PreparedData, initial: Hypernetwo
     return model
 
 
-@torch.no_grad()
-def start_linear(model: Hypernetwork, data: PreparedData) -> None:
-    """Fit a `local` model's transform, and make its field give back what the transform keeps."""
-    if not isinstance(model.layout, LocalLayout) or (transform := model.layout.generator.transform) is None:
+def start_linear(model: Hypernetwork, data: PreparedData, budget: TrainSettings) -> None:
+    """Make a reconstruction model about as good as PCA. A residual one starts as bicubic."""
+    if model.is_residual:
         return
+    if isinstance(model.layout, LocalLayout):
+        _start_local(model, model.layout, data)
+    else:
+        steps = budget.steps or int(STEPS_A_MINUTE * (budget.minutes or 0))
+        start_global(model, data, min(steps, MOST_UNIT_STEPS))
+
+
+@torch.no_grad()
+def _start_local(model: Hypernetwork, layout: LocalLayout, data: PreparedData) -> None:
+    """Fit the transform, and make the field give back what the transform keeps."""
+    transform = layout.generator.transform
+    assert transform is not None
     size, numbers = data.manifest.size, transform.components.shape[1]
     wanted = max(PATCHES_PER_NUMBER * numbers // max(size // transform.patch, 1) ** 2, 1000)
 
@@ -62,7 +76,7 @@ def start_linear(model: Hypernetwork, data: PreparedData) -> None:
             yield (whole - 0.5) / (detail + DETAIL_FLOOR)
 
     transform.fit(batches)
-    model.layout.generator.projection.weight.copy_(_projection(model))
+    layout.generator.projection.weight.copy_(_projection(model))
 
 
 def _projection(model: Hypernetwork) -> Tensor:

@@ -1,0 +1,37 @@
+# Super-resolution of aligned CelebA faces, trained from 64 to 128 px. Set data.path to use a local copy.
+project: faces-sr
+
+data: {source: celeba, path: null, size: 128}
+
+models:
+  faces:
+    <<: &upscaler {task: super_resolution, scale: 2, dense: true, width: 32, blocks: 6}
+    train: {steps: 4000, batch_size: 8, crop: 64, learning_rate: 0.005}
+  faces-sharp:
+    <<: *upscaler
+    train: {steps: 4000, batch_size: 4, crop: 64, learning_rate: 0.005, lpips_weight: 20, lpips_share: 0.1}
+  siren:
+    <<: &brief
+      <<: *upscaler
+      blocks: 3
+      train: {steps: 600, batch_size: 8, crop: 64}
+  fourier: {<<: *brief, backbone: {kind: fourier, frequency: 3}}
+  relu: {<<: *brief, backbone: {kind: relu, depth: 2}}
+  ffsiren: {<<: *brief, backbone: {kind: ffsiren, frequency: 3}}
+  global:
+    task: super_resolution
+    layout: global
+    backbone: {kind: siren, width: 32, depth: 2, frequency: 100}
+    latent: 1024
+    width: 16
+    train: {steps: 300, batch_size: 4, learning_rate: 0.001}
+
+lpips: {backbone: alex, weights: null}
+evaluate: {images: null, lpips_images: 500}
+refine: {steps: 50, images: 8}
+probe: {train_images: 50000, max_features: 3072}
+superres: {scales: null, images: null, lpips_images: 500}
+fit: {size: 48, width: 48, steps: 200}
+report: {title: null}
+tracking: {uri: null}
+cluster: {image: "hyperinr:latest", train: {gpus: 1}}
