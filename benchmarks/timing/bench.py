@@ -19,7 +19,8 @@ from statistics import median
 from hyperinr.steps.catalogue import STEPS
 
 PRELOADED = ["hyperinr.api", "torch._dynamo", "torch.utils.flop_counter"]
-MODELS = ("encoder", "upscaler")
+MODELS = {"few-study": ["encoder", "upscaler"], "many-study": ["encoder"]}
+MEASURED_SECONDS = 0.5  # a shorter call is repeated for this long
 
 
 @dataclass(frozen=True)
@@ -68,7 +69,7 @@ class Bench:
     def step(self, name, study):
         self.need(study, *STEPS[name].inputs)
         folders = [f"--{role}={study}/{role}" for role in STEPS[name].inputs]
-        model = ["--model", MODELS[0]] * (name == "train")
+        model = ["--model", MODELS[study][0]] * (name == "train")
         options = [
             "--params",
             f"{study}/params.yaml",
@@ -85,7 +86,7 @@ class Bench:
             name = {"data": "prepare", "models": "train"}.get(role, role)
             self.need(study, *STEPS[name].inputs)
             timed = self.setup.folder / "timed" / study / name
-            for model in MODELS if name == "train" else [None]:
+            for model in MODELS[study] if name == "train" else [None]:
                 output = self.setup.folder.joinpath(study, role, model or "")
                 if not output.exists() and timed.exists():
                     output.parent.mkdir(exist_ok=True)
@@ -128,7 +129,7 @@ def _megabytes(usage):
 
 
 def _time_call(setup, prepare, arguments, count):
-    """The median of a second's calls. The function may return a PSNR, and have `facts` to record."""
+    """The median time of a call. The function may return a PSNR, and have `facts` to record."""
     import torch
 
     before = _megabytes(resource.getrusage(resource.RUSAGE_SELF))
@@ -136,7 +137,7 @@ def _time_call(setup, prepare, arguments, count):
     figures, seconds, cpu_started = dict(getattr(work, "facts", {})), [], time.process_time()
     if count:  # this also warms up
         figures["flops"], cpu_started = _count_flops(work), time.process_time()
-    while sum(seconds) < (0.01 if setup.quick else 1):
+    while sum(seconds) < MEASURED_SECONDS:
         started = time.perf_counter()
         result = work()
         if setup.device != "cpu":

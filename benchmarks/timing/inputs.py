@@ -47,7 +47,7 @@ def _write_project(setup, folder):
     from hyperinr.settings import load_settings, preset_path
 
     params = load_settings(preset_path("folder")).model_dump(mode="json")
-    params["models"] = dict(zip(MODELS, params["models"].values(), strict=False))
+    params["models"] = dict(zip(MODELS[f"{folder}-study"], params["models"].values(), strict=False))
     for model in params["models"].values():
         model["train"] |= {"minutes": None, "steps": setup.amount(TRAIN_STEPS[folder])}
     params["data"] |= {"path": folder, "size": 32, "patches": 1}

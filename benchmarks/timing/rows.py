@@ -62,6 +62,7 @@ def _training(bench):
             "step": partial(bench.step, "train", study),
             "plain": _in_study(bench, study, ["data"], plain.train, folder, count=False),
         }
+    del rows[f"train: {TRAIN_STEPS['many']} steps, 10,000 images"]["cli"]  # it only adds the same start-up
     return rows
 
 
@@ -102,7 +103,7 @@ def _fields(bench):
             "cli": _after(encoded, partial(bench.cli, f"render {path}.inr -o out.png")),
             "plain": _after(encoded, partial(call, plain.render, part, count=False, times=times)),
         }
-    del rows["encode: 1.2 megapixels"]["cli"], rows["render: 1.2 megapixels"]["cli"]
+    del rows["encode: 12 megapixels"]["cli"], rows["render: 12 megapixels"]["cli"]
     return rows
 
 
@@ -114,7 +115,7 @@ def _encode_once(bench, model, *paths):
 
 def _optimising(bench):
     call, setup = bench.call, bench.setup
-    steps, few_steps = setup.amount(REFINE_STEPS), setup.amount(20)
+    steps, few_steps, fit_steps = map(setup.amount, (REFINE_STEPS, 20, 100))
 
     def refine_small(*options, **counting):
         paths = files(setup.folder / "few")[:REFINED_IMAGES]
@@ -134,10 +135,10 @@ def _optimising(bench):
         },
     }
     for side in (32, 128):
-        rows[f"fit: 20 steps, {side} px"] = {
-            "python": partial(call, calls.fit, f"{side}.png", few_steps),
-            "cli": partial(bench.cli, f"fit {side}.png -o out.inr --steps {few_steps}"),
-            "plain": partial(call, calls.fit, f"{side}.png", few_steps, "adam", count=False),
+        rows[f"fit: 100 steps, {side} px"] = {
+            "python": partial(call, calls.fit, f"{side}.png", fit_steps),
+            "cli": partial(bench.cli, f"fit {side}.png -o out.inr --steps {fit_steps}"),
+            "plain": partial(call, calls.fit, f"{side}.png", fit_steps, "adam", count=False),
         }
     return rows | {"fit: the study at 32 px, 50 steps": {"step": partial(bench.step, "fit", FEW)}}
 
@@ -209,5 +210,5 @@ def _analysis(bench):
     return rows | {
         "probe: 1,000 images": _step_row(bench, "probe", FEW, plain=baseline),
         "probe: 10,000 images": {"python": _step_row(bench, "probe", MANY)["python"]},
-        "report: two models": _step_row(bench, "report", FEW),
+        "report: two models": {"step": partial(bench.step, "report", FEW)},
     }
