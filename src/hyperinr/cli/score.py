@@ -1,7 +1,7 @@
-"""Give the PSNR and SSIM of images against their references, for anyone's output.
+"""Give the PSNR, SSIM and LPIPS of images against their references, for anyone's output.
 
-Files in folders are paired by relative path; extensions may differ. For Set5 and Set14, give --luma and a
---border equal to the scale.
+Files in folders are paired by relative path; extensions may differ. For Set5 and Set14 at 4x, give
+--luma --border 4 --modcrop 4.
 """
 
 from argparse import ArgumentParser, Namespace
@@ -16,6 +16,8 @@ from hyperinr.images.jobs import process
 from hyperinr.images.naming import pair_up
 from hyperinr.images.plans import find_inputs
 
+TITLES = {"ssim": "SSIM", "lpips_vgg": "LPIPS (VGG)", "lpips_alex": "LPIPS (AlexNet)"}
+
 
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("result", type=Path, metavar="RESULT", help="an image or a folder")
@@ -24,35 +26,57 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--border", type=options.whole_number, default=0, metavar="N", help="leave out N pixels on each side"
     )
+    parser.add_argument(
+        "--modcrop",
+        type=options.pixel_count,
+        metavar="SCALE",
+        help="first crop the right and bottom edges to a multiple of SCALE",
+    )
+    parser.add_argument("--lpips", choices=["vgg", "alex"], help="also give LPIPS, with this backbone")
+    parser.add_argument(
+        "--lpips-weights", metavar="FILE", help="its ImageNet weights (default: download them)"
+    )
     options.add_device(parser)
     options.add_json(parser)
 
 
 def run(args: Namespace) -> int:
+    if args.lpips_weights and not args.lpips:
+        raise UsageError("Name the backbone that --lpips-weights belongs to: --lpips vgg or --lpips alex.")
     pairs, failures = _pairs(args.result, args.reference)
 
-    from hyperinr.evaluation.comparison import compare_pictures
+    from hyperinr.evaluation.comparison import compare_pictures, crop_to_multiple, perceived_distance
+    from hyperinr.evaluation.perceptual import load_lpips
     from hyperinr.images.picture import Picture
     from hyperinr.images.reading import read_picture
     from hyperinr.models.devices import pick_device
+    from hyperinr.settings.analysis import LpipsSettings
 
     device = pick_device(args.device)
     announce(device)
+    lpips = args.lpips and load_lpips(LpipsSettings(backbone=args.lpips, weights=args.lpips_weights), device)
+    metrics = ["psnr", "ssim", *([f"lpips_{args.lpips}"] if lpips else [])]
     rows: list[dict[str, Any]] = []
 
     def score(path: Path, pictures: tuple[Picture, Picture]) -> None:
-        psnr, ssim = compare_pictures(*pictures, luma=args.luma, border=args.border, device=device)
-        rows.append({"result": str(path), "reference": str(pairs[path]), "psnr": psnr, "ssim": ssim})
+        if args.modcrop:
+            pictures = crop_to_multiple(*pictures, args.modcrop)
+        figures = [*compare_pictures(*pictures, luma=args.luma, border=args.border, device=device)]
+        figures += [perceived_distance(*pictures, lpips, args.border)] if lpips else []
+        names = {"result": str(path), "reference": str(pairs[path])}
+        rows.append({**names, **dict(zip(metrics, figures, strict=True))})
 
     failures |= process(pairs, lambda path: (read_picture(path), read_picture(pairs[path])), score)
     if failures and not args.result.is_dir():
         raise HyperinrError(*failures.values())
-    means = {metric: _mean(rows, metric) for metric in ("psnr", "ssim")}
-    lines = [_line(row, row["result"]) for row in rows]
+    means = {metric: _mean(rows, metric) for metric in metrics}
+    lines = [_line(row, metrics, row["result"]) for row in rows]
     if args.result.is_dir():
-        lines.append(_line(means, f"mean of {count(len(rows), 'image')}") if rows else "Nothing was scored.")
-    record = {**means, "count": len(rows), "luma": args.luma, "border": args.border, "device": str(device)}
-    return conclude(args, "\n".join(lines), {**record, "images": rows}, failures)
+        title = f"mean of {count(len(rows), 'image')}"
+        lines.append(_line(means, metrics, title) if rows else "Nothing was scored.")
+    rules = {"luma": args.luma, "border": args.border, "modcrop": args.modcrop}
+    record = {**means, "count": len(rows), **rules, "device": str(device), "images": rows}
+    return conclude(args, "\n".join(lines), record, failures)
 
 
 def _pairs(result: Path, reference: Path) -> tuple[dict[Path, Path], dict[Path, str]]:
@@ -81,6 +105,9 @@ def _mean(rows: list[dict[str, Any]], metric: str) -> float | None:
     return fmean(values) if values else None
 
 
-def _line(scores: dict[str, Any], label: str) -> str:
-    ssim = "not measured" if scores["ssim"] is None else f"{scores['ssim']:.4f}"
-    return f"PSNR {scores['psnr']:6.2f} dB  SSIM {ssim}  {label}"
+def _line(scores: dict[str, Any], metrics: list[str], label: str) -> str:
+    others = (
+        f"{TITLES[metric]} " + ("not measured" if scores[metric] is None else f"{scores[metric]:.4f}")
+        for metric in metrics[1:]
+    )
+    return "  ".join([f"PSNR {scores['psnr']:6.2f} dB", *others, label])
