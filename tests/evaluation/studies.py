@@ -3,13 +3,39 @@
 import csv
 import json
 
+import numpy as np
+import pytest
+
+from hyperinr.evaluation.fitting_results import DEFAULT_FIT, EDGES, PICTURES, FitResults
+from hyperinr.evaluation.results import TRUE_IMAGE, write_samples
 from hyperinr.models.folder import save_model
 from hyperinr.settings import Settings
+from hyperinr.steps import evaluate, probe, refine, report, superres
 from hyperinr.training.record import Point, TrainingRecord
 
 LOCAL = {"latent": 2, "patch": 4}
 GLOBAL = {"layout": "global", "latent": 8, "backbone": {"kind": "relu", "width": 8}}
 ENLARGING = {"task": "super_resolution"}
+
+
+def write_fits(folder):
+    """A made-up output of the fit step."""
+    methods = {
+        name: {
+            "parameters": 1234,
+            "last": {"step": 9, "psnr": psnr - 1, "mse": 0.002, "sobel_mse": 3e-9},
+            "best": {"step": 7, "psnr": psnr, "mse": 0.001, "sobel_mse": 0.0002},
+            "unseen": {"held_out": 21, "enlarged": 22},
+            "curve": {"steps": [0, 7, 9], "seconds": [0, 1, 1.5], "psnr": [10, psnr, psnr - 1]},
+        }
+        for name, psnr in {"SIREN": 30, "FFSiren, trained matrix": 40, DEFAULT_FIT: 50}.items()
+    }
+    setup = {"size": 16, "steps": 9, "learning_rate": 0.001, "device": "cpu", "crops": [(2, 4, 4, 4)]}
+    folder.mkdir()
+    FitResults(**setup, bicubic={"held_out": 23, "enlarged": 24}, methods=methods).write(folder)
+    for seed, label in enumerate((PICTURES, EDGES)):
+        images = np.random.default_rng(seed).random((4, 1, 16, 16, 1), np.float32)
+        write_samples(folder, label, dict(zip([TRUE_IMAGE, *methods], images, strict=True)))
 
 
 class Study:
@@ -53,11 +79,26 @@ class Study:
         output.mkdir()
         inputs = {"data": self.data.folder, "models": self.folder / "models"}
         if output.name == "report":
-            inputs |= {name: self.folder / name for name in ("evaluate", "refine", "probe", "superres")}
+            inputs |= {
+                name: self.folder / name for name in ("evaluate", "refine", "probe", "superres", "fit")
+            }
         else:
             inputs["device"] = "cpu"
         step.run(self.settings, output, **inputs)
         return json.loads((output / "metrics.json").read_bytes())
+
+    def report(self):
+        """Run the analysis steps and the report, short of publishing. Returns the metrics by step."""
+        steps = {"evaluate": evaluate, "refine": refine, "probe": probe, "superres": superres}
+        metrics = {name: self.run(step) for name, step in steps.items()}
+        write_fits(self.folder / "fit")
+        self.published = []
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setattr(report, "known_runs", lambda settings, records: {"b": "run-of-b"})
+            patch.setattr(
+                report, "try_publish", lambda *given: self.published.extend(sorted(given[2].iterdir()))
+            )
+            return {**metrics, "report": self.run(report)}
 
     def notes(self, step):
         return " ".join(json.loads((self.folder / step / "results.json").read_bytes())["notes"])

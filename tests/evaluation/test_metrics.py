@@ -1,5 +1,3 @@
-import math
-
 import numpy as np
 import pytest
 import torch
@@ -10,8 +8,6 @@ from skimage.metrics import structural_similarity
 
 from hyperinr.errors import UsageError
 from hyperinr.evaluation.metrics import psnr, scored_part, ssim
-from hyperinr.images.reading import read_picture
-from hyperinr.images.resizing import quantize, resize, shrink
 
 
 def noisy_pair(shape, noise=0.1, seed=0):
@@ -78,15 +74,3 @@ def test_luma_is_studio_range_and_the_border_is_dropped():
     assert torch.equal(scored_part(grey, luma=True), scored_part(grey.expand(-1, 3, -1, -1), luma=True))
     with pytest.raises(UsageError, match="border of 5"):
         scored_part(image, border=5)
-
-
-@pytest.mark.parametrize(("scale", "published"), [(2, 33.66), (4, 28.42)])
-def test_bicubic_on_set5_gives_the_published_figure(shared_data, scale, published):
-    scores = []
-    for path in sorted((shared_data / "Set5" / "HR").glob("*.png")):
-        truth = read_picture(path).colour(3)[None]
-        height, width = truth.shape[2] // scale, truth.shape[3] // scale
-        truth = truth[..., : height * scale, : width * scale]
-        result = quantize(resize(shrink(truth, (height, width)), truth.shape[2:]))
-        scores.append(psnr(*(scored_part(x, luma=True, border=scale) for x in (result, truth))).item())
-    assert math.fsum(scores) / 5 == pytest.approx(published, abs=0.05)

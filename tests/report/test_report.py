@@ -7,10 +7,12 @@ import matplotlib as mpl
 import numpy as np
 import pytest
 
+from hyperinr.evaluation.results import BICUBIC, LANCZOS, STUDY, TRUE_IMAGE, ImageResults, read_samples
 from hyperinr.images.reading import read_picture
 from hyperinr.report.charts import line_chart
-from hyperinr.report.galleries import make_gallery
-from hyperinr.steps import evaluate, probe, refine, report, superres
+from hyperinr.report.findings import Findings
+from hyperinr.report.galleries import make_enlarged, make_gallery
+from hyperinr.training.record import TrainingRecord
 from tests.evaluation.datasets import smooth_images, write_data
 from tests.evaluation.studies import ENLARGING, GLOBAL, LOCAL, Study
 
@@ -33,16 +35,7 @@ class Page(HTMLParser):
 
 
 def reported(study):
-    """Run all five steps, short of publishing."""
-    study.metrics = {
-        step.__name__.rpartition(".")[2]: study.run(step) for step in (evaluate, refine, probe, superres)
-    }
-    study.published = []
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(
-            report, "try_publish", lambda *given: study.published.extend(sorted(given[2].iterdir()))
-        )
-        study.metrics["report"] = study.run(report)
+    study.metrics = study.report()
     study.page = Page(study.folder / "report" / "index.html")
     return study
 
@@ -81,7 +74,7 @@ def test_users_text_stays_text(study):
 
 def test_chart_labels_are_never_read_as_mathematics():
     with mpl.rc_context({"svg.fonttype": "none"}):
-        svg = line_chart({"_$x^2$ <b>": ([0, 1], [1, 2])}, ["_$x^2$ <b>"], "steps", "dB").decode()
+        svg = line_chart({"_$x^2$ <b>": ([0, 1], [1, 2])}, {"_$x^2$ <b>": (0, 0)}, "steps", "dB").decode()
     assert ">_$x^2$ &lt;b&gt;</text>" in svg
 
 
@@ -131,9 +124,47 @@ def test_the_files_beside_the_page_hold_the_same_figures(study):
 
 
 def test_a_models_picture_starts_with_the_true_images(study):
-    for path in ("b/reconstruction.png", "sr/x4-16px.png"):
+    worst = study.table("evaluate/images.csv")[:8]
+    worst = np.reshape([float(row["psnr"]) for row in worst], (2, 4)).sum(0).argmin()
+    for path, left, row in (("b/reconstruction.png", 3 * 166, worst), ("sr/x4-16px.png", 0, 0)):
         sheet = read_picture(study.folder / "report" / "pictures" / path).pixels
-        np.testing.assert_array_equal(sheet[25:185:10, 3:163:10], study.data.images("test")[0])
+        np.testing.assert_array_equal(
+            sheet[25:185:10, left + 3 : left + 163 : 10], study.data.images("test")[row]
+        )
+
+
+def test_the_page_compares_refinement_methods_and_real_files(study):
+    refined, enlarged = study.metrics["refine"]["b"], study.metrics["superres"]["sr"]
+    assert f"b relu {refined['gain_over_adam']:+.2f}" in study.page.text
+    curves = study.table("report/plots/refinement-methods.csv")
+    last = [row for row in curves if (row["model"], row["method"], row["start"]) == ("b", "adam", "base")][-1]
+    assert study.table("report/tables/refinement-methods.csv")[1]["Adam, base"] == last["psnr"]
+    assert (
+        f"sr JPEG, quality 75 {enlarged['real_jpeg75_gain']:+.2f} {enlarged['real_jpeg75_psnr']:.2f}"
+        in study.page.text
+    )
+    assert f"Lanczos filter x4 {enlarged['whole_x4_lanczos_psnr']:.2f}" in study.page.text
+    assert "MLflow run run-of-b" in study.page.text and "MLflow did not answer" in study.page.text
+
+
+def test_the_single_image_study_reaches_the_page_and_the_files(study):
+    assert "SIREN 29.00 30.00 7 21.00 22.00 2.00e-03 3.00e-09 1,234 1.5" in study.page.text
+    assert "Single image 50.00 dB" in study.page.text and "Adam, 9 steps 40.00 dB" in study.page.text
+    assert study.table("report/tables/single-image.csv")[0]["Sobel MSE"] == "3e-09"
+    figures = study.metrics["report"][STUDY]
+    assert (figures["ffsiren_trained_matrix"]["best_psnr"], figures["bicubic"]["enlarged_psnr"]) == (40, 24)
+    sheet = read_picture(study.folder / "report" / "pictures" / STUDY / "fits.png").pixels
+    crop = read_samples(study.folder / "fit", "fits")[TRUE_IMAGE][0, 4:8, 2:6, 0]
+    np.testing.assert_array_equal(sheet[25:185:40, 169:329:40, 0], (255 * crop).round())
+
+
+def test_a_residual_is_what_the_model_adds_to_bicubic():
+    flat = np.full((5, 70, 80, 1), 0.4, np.float32)
+    shown = make_enlarged({TRUE_IMAGE: flat, BICUBIC: flat + 0.1, LANCZOS: flat, "a": flat + 0.175}, ["a"])
+    np.testing.assert_array_equal(
+        [crop.pixels for crop in shown.crops["residual of a"]], np.full((3, 64, 64, 1), 204)
+    )
+    assert shown.mosaics["a"].size == (140, 160)
 
 
 def test_tiny_dark_grey_unlabelled_data_gives_a_report_that_says_what_is_missing(make_model, tmp_path):
@@ -150,6 +181,14 @@ def test_tiny_dark_grey_unlabelled_data_gives_a_report_that_says_what_is_missing
     assert "ssim" not in study.metrics["report"]["a"]["evaluate"]
 
 
+@pytest.mark.parametrize(("backbone", "noted"), [("vgg", 1), ("alex", 0)])
+def test_an_lpips_that_was_also_a_loss_is_marked(study, backbone, noted):
+    record = TrainingRecord.read(study.folder / "models" / "sr").model_dump()
+    record["settings"]["train"]["lpips_weight"] = 0.1
+    findings = Findings(None, {"sr": TrainingRecord(**record)}, *[None] * 5)
+    assert len(findings.lpips_notes(ImageResults(lpips_backbone=backbone), "super_resolution")) == noted
+
+
 def test_error_maps_share_one_scale():
     truth = np.full((1, 2, 2, 1), 0.5, np.float32)
     samples = {
@@ -159,8 +198,8 @@ def test_error_maps_share_one_scale():
         "far": truth - 0.2,
         "farther": truth * 0,
     }
-    strips = make_gallery(samples, list(samples)[1:]).strips
-    exact, near, far, farther = (int(strips[name].errors[0].pixels.sum()) for name in list(samples)[1:])
+    errors = make_gallery(samples, list(samples)[1:]).errors
+    exact, near, far, farther = (int(errors[name][0].pixels.sum()) for name in list(samples)[1:])
     assert exact < near < far == farther
 
 

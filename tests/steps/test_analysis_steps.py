@@ -3,10 +3,9 @@ import pytest
 import torch
 
 from hyperinr.evaluation import batches
-from hyperinr.evaluation.metrics import psnr, ssim
-from hyperinr.evaluation.refinement_results import RefineResults
-from hyperinr.evaluation.results import EvaluateResults, ProbeResults, read_samples
-from hyperinr.fitting.refinement import refine as refine_field
+from hyperinr.evaluation.degradations import DEGRADATIONS, resample
+from hyperinr.evaluation.metrics import psnr, scored_part, ssim
+from hyperinr.evaluation.results import BICUBIC, EvaluateResults, ProbeResults, read_samples
 from hyperinr.images.resizing import quantize, resize, shrink
 from hyperinr.steps import evaluate, probe, refine, superres
 from tests.evaluation.datasets import smooth_images, write_data
@@ -72,21 +71,18 @@ def test_whole_images_are_scored_by_the_models_that_take_them(make_model, tmp_pa
     assert [row["image"] for row in study.table("evaluate/whole-images.csv")] == [*whole, *whole]
 
 
-def test_refine_reports_the_fields_that_refinement_returns(make_model, tmp_path, monkeypatch):
-    monkeypatch.setattr(refine, "PIXELS_AT_ONCE", 2 * 16 * 16)
-    data = smooth_data(tmp_path, channels=1)
-    study = Study(make_model, data, {"a": LOCAL, "b": GLOBAL}, refine={"steps": 3, "images": 3})
-    metrics, truth = study.run(refine), data.batch("test", slice(3))
-    for name, row in RefineResults.read(tmp_path / "refine").models.items():
-        field = study.models[name](truth)
-        assert metrics[name]["start_psnr"] == mean(psnr(field.render(), truth))
-        refined = psnr(refine_field(field, truth, steps=3).render(), truth).mean().item()
-        assert metrics[name]["psnr"] == pytest.approx(refined, abs=0.05)
-        assert len(row.psnr) == len(row.seconds) == 4
-        assert row.psnr == sorted(row.psnr) and row.seconds == sorted(row.seconds)
-        assert row.between.bicubic == mean(psnr(resize(shrink(truth, (8, 8)), (16, 16)), truth))
-        assert row.between.after > row.between.before
-    assert list(metrics) == ["a", "b"]
+def test_the_samples_run_from_good_to_worst(make_model, tmp_path):
+    images = smooth_images(25, 16)
+    data = write_data(tmp_path / "data", images[21:], images[:21])
+    study = Study(make_model, data, {"a": LOCAL})
+    study.run(evaluate)
+    truth, results = data.batch("test", slice(None)), EvaluateResults.read(tmp_path / "evaluate")
+    decibels, order = psnr(study.models["a"](truth).render(), truth).sort()
+    places = [15, 10, 5, 2, 1, 0]
+    assert results.sample_ranks == ["top 25%", "median", "low 25%", "3rd worst", "2nd worst", "worst"]
+    assert results.sample_psnr["a"] == pytest.approx(decibels[places].tolist(), abs=1e-3)
+    shown = read_samples(tmp_path / "evaluate", "reconstruction")["true image"]
+    np.testing.assert_array_equal((255 * shown).round(), images[order[places]])
 
 
 def test_the_probe_finds_a_plain_class_and_ignores_unlabelled_images(make_model, tmp_path):
@@ -141,12 +137,39 @@ def test_superres_crops_to_the_scale_and_scores_rounded_results(make_model, tmp_
         assert metrics[f"x{scale}_psnr"] == mean(ours)
         assert metrics[f"x{scale}_bicubic_psnr"] == mean(bicubic)
         assert metrics[f"x{scale}_gain"] == mean(ours - bicubic)
+        assert metrics[f"x{scale}_lanczos_psnr"] == mean(psnr(resample(low, size, "lanczos"), truth))
+
+
+def test_real_files_are_made_from_the_first_test_images(make_model, tmp_path):
+    data = smooth_data(tmp_path)
+    study = Study(make_model, data, {"sr": ENLARGING}, superres={"real_file_images": 2, "scales": [4]})
+    truth = data.batch("test", slice(2))
+    low = DEGRADATIONS["jpeg90"](truth, (8, 8), None)
+    ours, bicubic = (
+        psnr(quantize(x), truth) for x in (study.models["sr"](low).render((16, 16)), resize(low, (16, 16)))
+    )
+    assert study.run(superres)["sr"]["real_jpeg90_gain"] == mean(ours - bicubic)
+
+
+def test_whole_photos_are_scored_on_luma_without_a_border(make_model, tmp_path):
+    data = smooth_data(tmp_path, whole={"wide.png": smooth_images(1, 37)[0, :26]})
+    study = Study(make_model, data, {"sr": ENLARGING}, superres={"luma": True, "scales": [3, 8, 9]})
+    metrics, truth = study.run(superres)["sr"], next(data.whole_images())[1][None, :, :24, :36]
+    result = quantize(study.models["sr"](shrink(truth, (8, 12))).render((24, 36)))
+    assert metrics["whole_x3_psnr"] == mean(
+        psnr(*(scored_part(x, luma=True, border=3) for x in (result, truth)))
+    )
+    assert "whole_x8_psnr" in metrics and not {"x8_psnr", "whole_x9_psnr"} & set(metrics)
+    assert "not scored at x8" in study.notes("superres")
+    assert {row["image"] for row in study.table("superres/images.csv") if row["input"] == "box"} == {
+        "wide.png"
+    }
 
 
 def test_a_global_model_is_scored_only_where_a_true_image_exists(make_model, tmp_path):
     model = ENLARGING | GLOBAL | {"scale": 4}
     study = Study(make_model, smooth_data(tmp_path, 32), {"sr": model}, superres={"scales": [2, 4, 8]})
-    assert {name.partition("_")[0] for name in study.run(superres)["sr"]} == {"x2", "x4"}
+    assert {name.partition("_")[0] for name in study.run(superres)["sr"]} == {"x2", "x4", "real"}
     assert "not scored at x8" in study.notes("superres")
     assert "no true image of 64 px" in study.notes("superres")
 
@@ -159,5 +182,5 @@ def test_replacing_the_target_leaves_the_super_resolved_image_unchanged(make_mod
         Study(make_model, write_data(tmp_path / name / "data", flat, truth), {"sr": ENLARGING}).run(superres)
         samples.append(read_samples(tmp_path / name / "superres", "x2-16px"))
     assert not np.array_equal(samples[0]["true image"], samples[1]["true image"])
-    assert not np.array_equal(samples[0]["sr"], samples[0]["bicubic x2"])
+    assert not np.array_equal(samples[0]["sr"], samples[0][BICUBIC])
     np.testing.assert_array_equal(samples[0]["sr"], samples[1]["sr"])

@@ -92,7 +92,8 @@ def test_after_an_outage_the_last_step_publishes_everything_once(
             assert step("train", "data", options=["--model", name, "-o", f"models/{name}"]) == 0
         for name in analyses:
             assert step(name, "data", "models") == 0
-        assert step("report", "data", "models", *analyses) == 0
+        assert step("fit") == 0
+        assert step("report", "data", "models", *analyses, "fit") == 0
         assert json.loads((tmp_path / "report" / PUBLICATION).read_text())["unpublished"]
         assert step("register", "data", "models", "report") == 1
     assert "Connection refused" in capfd.readouterr().err.splitlines()[-1]
@@ -103,7 +104,8 @@ def test_after_an_outage_the_last_step_publishes_everything_once(
             assert step("register", "data", "models", "report") == 0
         results = json.loads((tmp_path / "report" / "metrics.json").read_text())
         with connect(None) as client:
-            runs = runs_of(client, "outage")
+            *runs, study = runs_of(client, "outage")
+            assert study.data.metrics["siren/psnr"] == results[study.info.run_name]["siren"]["psnr"]
             assert [run.info.run_name for run in runs] == list(settings.models)
             for run in runs:
                 name = run.info.run_name

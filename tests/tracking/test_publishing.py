@@ -1,9 +1,11 @@
+import json
 from pathlib import Path
 
 import pytest
 
 from hyperinr.errors import HyperinrError
-from hyperinr.tracking.publishing import PUBLICATION, publish, try_publish
+from hyperinr.evaluation.results import STUDY
+from hyperinr.tracking.publishing import PUBLICATION, known_runs, publish, try_publish
 from hyperinr.training.record import TrainingRecord
 from tests.tracking.helpers import closed_address, curve, runs_of, write_report
 
@@ -28,6 +30,30 @@ def test_each_run_gets_its_figures_pictures_and_report_once(client, smoke_settin
         artifacts = Path("mlruns", smoke_settings.project, run.info.run_id, "artifacts")
         assert (artifacts / "report" / "index.html").read_text() == "<p>0.75</p>"
         assert [path.name for path in (artifacts / "pictures").iterdir()] == [f"{name}.png"]
+
+
+def test_the_single_image_study_gets_a_run_for_each_result(client, smoke_settings, smoke_models, tmp_path):
+    report = write_report(tmp_path / "reports", [STUDY])
+    for psnr, seconds in [(30, 1), (30, 2), (31, 3)]:
+        figures = {STUDY: {"siren": {"psnr": psnr, "seconds": seconds}}}
+        (report / "metrics.json").write_text(json.dumps(figures))
+        assert list(publish(smoke_settings, smoke_models, report)) == list(smoke_settings.models)
+    runs = [run for run in runs_of(client, smoke_settings.project) if run.info.run_name == STUDY]
+    assert [(run.info.status, run.data.metrics) for run in runs] == [
+        ("FINISHED", {"siren/psnr": 30, "siren/seconds": 2}),
+        ("FINISHED", {"siren/psnr": 31, "siren/seconds": 3}),
+    ]
+    assert len(client.list_artifacts(runs[0].info.run_id, "pictures")) == 1
+
+
+def test_the_report_names_the_runs_that_it_is_published_to(
+    client, smoke_settings, smoke_models, tmp_path, monkeypatch
+):
+    records = {name: TrainingRecord.read(smoke_models / name) for name in smoke_settings.models}
+    named = known_runs(smoke_settings, records)
+    assert named == publish(smoke_settings, smoke_models, write_report(tmp_path / "reports", records))
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", f"http://{closed_address()}")
+    assert known_runs(smoke_settings, records) == {}
 
 
 def test_the_publication_file_changes_only_with_something_left_to_publish(

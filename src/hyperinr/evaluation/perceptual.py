@@ -74,6 +74,8 @@ class Lpips:
     def __init__(self, backbone: str, weights: Mapping[str, Tensor], device: torch.device | str = "cpu"):
         self.trunk = TRUNKS[backbone]
         self._device = device
+        standard = [[-0.030, -0.088, -0.188], [0.458, 0.448, 0.450]]
+        self._standard = torch.tensor(standard, device=device)[..., None, None]
         self._convolutions = {
             place: (
                 weights[f"features.{place}.weight"].to(device, torch.float32),
@@ -104,7 +106,7 @@ class Lpips:
 
     def _features(self, images: Tensor) -> list[Tensor]:
         x = clamped(images.to(self._device)) * 2 - 1
-        shift, scale = x.new_tensor([[-0.030, -0.088, -0.188], [0.458, 0.448, 0.450]])[..., None, None]
+        shift, scale = self._standard
         x = ((x - shift) / scale).contiguous(memory_format=torch.channels_last)  # grey broadcasts to RGB
         found = []
         for place, (weight, bias) in self._convolutions.items():

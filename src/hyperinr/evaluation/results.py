@@ -4,7 +4,7 @@ import json
 import logging
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Literal, Self
+from typing import Literal, NamedTuple, Self
 
 import numpy as np
 from pydantic import BaseModel
@@ -13,7 +13,20 @@ from safetensors.numpy import load_file, save_file
 logger = logging.getLogger(__name__)
 
 # Methods are named by their model, or by a phrase with a space, which no model's name has.
-TRUE_IMAGE = "true image"
+TRUE_IMAGE, BICUBIC, LANCZOS = "true image", "bicubic filter", "Lanczos filter"
+STUDY = "single-image study"  # stands where a model's name would, in metrics.json and in MLflow
+
+# The inputs of super-resolution, which `degradations` makes.
+CLEAN = "clean"
+REAL_FILES = {
+    "jpeg75": "JPEG, quality 75",
+    "jpeg90": "JPEG, quality 90",
+    "noise3": "noise of 3/255",
+    "box": "box shrinking",
+    "bilinear": "bilinear shrinking",
+    "lanczos": "Lanczos shrinking",
+}
+WHOLE_SIDE = 1024  # a larger photo is enlarged and scored in its centre only
 
 
 class Scores(BaseModel):
@@ -81,6 +94,10 @@ class Reconstruction(BaseModel):
 
 class EvaluateResults(ImageResults):
     models: dict[str, Reconstruction] = {}
+    sample_ranks: list[str] = []
+    """Where each sample lies among the test images, such as "median" or "worst"."""
+    sample_psnr: dict[str, list[float | None]] = {}
+    """By method."""
 
     def figures(self) -> dict[str, dict[str, float | None]]:
         return {
@@ -130,34 +147,48 @@ class ProbeResults(Results):
         }
 
 
-class Enlargement(BaseModel):
+class Trial(NamedTuple):
+    """One test of super-resolution."""
+
     scale: int
-    side: int
-    """Of the true image."""
-    bicubic: Scores
-    models: dict[str, Scores]
+    side: int | None
+    """Of the true image, a central crop of a test image; None for the whole test images."""
+    input: str = CLEAN
+    """Or one of REAL_FILES."""
 
     @property
     def label(self) -> str:
-        return f"x{self.scale}-{self.side}px"
+        return f"x{self.scale}-{self.side}px" if self.side else f"x{self.scale}-whole"
 
-    def gain(self, model: str) -> float | None:
-        ours, theirs = self.models[model].psnr, self.bicubic.psnr
+
+class Enlargement(BaseModel):
+    trial: Trial
+    bicubic: Scores
+    lanczos: Scores
+    models: dict[str, Scores]
+
+    def gain(self, scores: Scores) -> float | None:
+        ours, theirs = scores.psnr, self.bicubic.psnr
         return None if ours is None or theirs is None else ours - theirs
 
 
 class SuperresResults(ImageResults):
+    luma: bool = False
     enlargements: list[Enlargement] = []
 
     def figures(self) -> dict[str, dict[str, float | None]]:
         found: dict[str, dict[str, float | None]] = {}
         for row in self.enlargements:
-            prefix = f"x{row.scale}_"
+            scale, side, kind = row.trial
             for name, scores in row.models.items():
-                found.setdefault(name, {}).update(
-                    scores.figures(self.lpips_backbone, prefix),
-                    **{f"{prefix}bicubic_psnr": row.bicubic.psnr, f"{prefix}gain": row.gain(name)},
-                )
+                figures = found.setdefault(name, {})
+                if kind != CLEAN:
+                    figures |= {f"real_{kind}_psnr": scores.psnr, f"real_{kind}_gain": row.gain(scores)}
+                    continue
+                prefix = f"x{scale}_" if side else f"whole_x{scale}_"
+                figures |= scores.figures(self.lpips_backbone, prefix)
+                figures |= row.bicubic.figures(self.lpips_backbone, f"{prefix}bicubic_")
+                figures |= {f"{prefix}lanczos_psnr": row.lanczos.psnr, f"{prefix}gain": row.gain(scores)}
         return found
 
 

@@ -4,13 +4,14 @@ import math
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from hyperinr.errors import HyperinrError
-from hyperinr.evaluation.metrics import SSIM_WINDOW, clamped, psnr, ssim
+from hyperinr.evaluation.metrics import SSIM_WINDOW, clamped, psnr, scored_part, ssim
 from hyperinr.evaluation.perceptual import Lpips, load_lpips
 from hyperinr.evaluation.results import TRUE_IMAGE, ImageResults, Scores
 from hyperinr.settings.analysis import LpipsSettings
@@ -40,13 +41,13 @@ class Comparison:
                 yield [method, names[index], *figures]
 
     def keep_samples(self, method: str, images: Tensor) -> None:
-        kept = self.samples.get(method)
-        wanted = SAMPLES - (0 if kept is None else len(kept))
-        new = clamped(centre(images[:wanted], SAMPLE_SIDE)).permute(0, 2, 3, 1).cpu().numpy()
-        if kept is None:
-            self.samples[method] = new
-        elif kept.shape[1:] == new.shape[1:]:  # whole photos differ in size
-            self.samples[method] = np.concatenate([kept, new])
+        kept = list(self.samples.get(method, ()))
+        new = clamped(centre(images[: SAMPLES - len(kept)], SAMPLE_SIDE)).permute(0, 2, 3, 1).cpu().numpy()
+        if len(new):
+            height, width = np.min(
+                [image.shape[:2] for image in [*kept, *new]], axis=0
+            )  # whole photos differ
+            self.samples[method] = np.stack([image[:height, :width] for image in [*kept, *new]])
 
 
 @torch.no_grad()
@@ -55,19 +56,28 @@ def compare(
     methods: Mapping[str, Method],
     lpips: Lpips | None = None,
     lpips_images: int = 0,
+    *,
+    luma: bool = False,
+    border: int = 0,
 ) -> Comparison:
-    """`pairs` are batches of what the methods are given, and the truth, which they never see."""
+    """`pairs` are batches of what the methods are given, and the truth, which they never see.
+
+    No metric sees the `border`. LPIPS sees colour, whatever `luma` says.
+    """
+    inner, scored = partial(scored_part, border=border), partial(scored_part, luma=luma, border=border)
     comparison = Comparison({name: defaultdict(list) for name in methods})
     for given, truth in pairs:
         perceived = min(lpips_images, len(truth))
-        distance = lpips.against(truth[:perceived]) if lpips and perceived else None
+        distance = lpips.against(inner(truth[:perceived])) if lpips and perceived else None
         lpips_images -= perceived
         comparison.keep_samples(TRUE_IMAGE, truth)
+        expected = scored(truth)
         for name, method in methods.items():
             result, values = method(given), comparison.values[name]
-            values["psnr"] += psnr(result, truth).tolist()
-            values["ssim"] += ssim(result, truth).tolist()
-            values["lpips"] += distance(result[:perceived]).tolist() if distance else []
+            found = scored(result)
+            values["psnr"] += psnr(found, expected).tolist()
+            values["ssim"] += ssim(found, expected).tolist()
+            values["lpips"] += distance(inner(result[:perceived])).tolist() if distance else []
             comparison.keep_samples(name, result)
     return comparison
 

@@ -25,7 +25,7 @@ def write_csv(
 
 def _cell(value: object, plain: bool) -> object:
     if isinstance(value, float):
-        return round(value, 6)
+        return round(value, 6) if abs(value) >= 1e-3 else float(f"{value:.4g}")
     if isinstance(value, str) and not plain and NOT_TEXT.fullmatch(value):
         return "'" + value
     return value

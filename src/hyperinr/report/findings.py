@@ -1,10 +1,12 @@
 """Everything that the report is made from."""
 
+import re
 from dataclasses import dataclass
 
 from hyperinr.data.prepared import Manifest
+from hyperinr.evaluation.fitting_results import FitResults
 from hyperinr.evaluation.refinement_results import RefineResults
-from hyperinr.evaluation.results import EvaluateResults, ProbeResults, SuperresResults
+from hyperinr.evaluation.results import STUDY, EvaluateResults, ImageResults, ProbeResults, SuperresResults
 from hyperinr.training.record import TrainingRecord
 
 
@@ -17,9 +19,19 @@ class Findings:
     refine: RefineResults
     probe: ProbeResults
     superres: SuperresResults
+    fit: FitResults
+
+    def lpips_notes(self, results: ImageResults, task: str) -> list[str]:
+        """A score flatters the models that were trained on it."""
+        return [
+            f"{name} was trained with a VGG LPIPS term in its loss, so this score favours it."
+            for name, record in self.records.items()
+            if record.settings.train.lpips_weight
+            and (record.settings.task, results.lpips_backbone) == (task, "vgg")
+        ]
 
     def metrics(self) -> dict[str, dict[str, dict[str, float]]]:
-        """By model and step."""
+        """By model and step; the single-image study's are under STUDY, by method."""
         found: dict[str, dict[str, dict[str, float]]] = {
             name: {
                 "train": {
@@ -34,4 +46,10 @@ class Findings:
         for step in ("evaluate", "refine", "probe", "superres"):
             for name, figures in getattr(self, step).metrics().items():
                 found.setdefault(name, {})[step] = figures
+        found[STUDY] = {
+            "setup": self.fit.model_dump(include={"size", "steps", "learning_rate"}),
+            "bicubic": {f"{name}_psnr": round(value, 6) for name, value in self.fit.bicubic},
+            # MLflow takes no comma in a metric's name.
+            **{re.sub(r"\W+", "_", name.lower()): figures for name, figures in self.fit.metrics().items()},
+        }
         return found

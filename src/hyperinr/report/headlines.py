@@ -5,7 +5,10 @@ They are those of the first model listed for the task: picking the best would be
 
 from dataclasses import dataclass
 
+from hyperinr.evaluation.fitting_results import DEFAULT_FIT
+from hyperinr.evaluation.results import CLEAN
 from hyperinr.report.findings import Findings
+from hyperinr.report.page import counted
 
 
 @dataclass(frozen=True)
@@ -18,7 +21,7 @@ class Headline:
 
 
 def headlines(findings: Findings) -> list[Headline]:
-    makers = _reconstruction, _refinement, _probe, _super_resolution
+    makers = _reconstruction, _refinement, _probe, _super_resolution, _single_image
     return [headline for make in makers if (headline := make(findings))]
 
 
@@ -34,10 +37,10 @@ def _reconstruction(findings: Findings) -> Headline | None:
 def _refinement(findings: Findings) -> Headline | None:
     for name, row in findings.refine.models.items():
         title = f"Refined, {len(row.psnr) - 1:,} steps"
-        detail = (
-            f"{name}, on the fitted pixels of {findings.refine.images:,} images, {row.weights:,} weights each"
-        )
-        baselines = {"before": f"{row.psnr[0]:.2f} dB"}
+        images, compared = findings.refine.images, findings.refine.compared_images
+        detail = f"{name}, on the fitted pixels of {counted(images, 'image')}, {row.weights:,} weights each"
+        over_adam = "over Adam" if compared == images else f"over Adam, on {compared:,}"
+        baselines = {"before": f"{row.psnr[0]:.2f} dB", over_adam: f"{row.gain_over_adam:+.2f} dB"}
         return Headline(title, f"{row.psnr[-1]:.2f}", "dB", detail, baselines)
     return None
 
@@ -54,10 +57,23 @@ def _probe(findings: Findings) -> Headline | None:
 
 def _super_resolution(findings: Findings) -> Headline | None:
     for name, record in findings.records.items():
-        tested = [row for row in findings.superres.enlargements if name in row.models]
-        for row in sorted(tested, key=lambda row: row.scale != record.settings.scale):
-            if (gain := row.gain(name)) is not None:
-                title, detail = f"Enlarged x{row.scale}", f"{name}, {gain:+.2f} dB against bicubic"
-                baselines = {"bicubic": f"{row.bicubic.psnr:.2f} dB"}
+        rows = [
+            row for row in findings.superres.enlargements if name in row.models and row.trial.input == CLEAN
+        ]
+        for row in sorted(rows, key=lambda row: row.trial.scale != record.settings.scale):
+            if (gain := row.gain(row.models[name])) is not None:
+                title, detail = f"Enlarged x{row.trial.scale}", f"{name}, {gain:+.2f} dB against bicubic"
+                baselines = {"bicubic": f"{row.bicubic.psnr:.2f} dB", "Lanczos": f"{row.lanczos.psnr:.2f} dB"}
                 return Headline(title, f"{row.models[name].psnr:.2f}", "dB", detail, baselines)
     return None
+
+
+def _single_image(findings: Findings) -> Headline:
+    study = findings.fit
+    others = {name: row.best.psnr for name, row in study.methods.items() if name != DEFAULT_FIT}
+    default = study.methods[DEFAULT_FIT]
+    detail = (
+        f"the default fit, {default.last.step:,} steps, on the fitted pixels of one {study.size} px image"
+    )
+    baselines = {f"Adam, {study.steps:,} steps": f"{max(others.values()):.2f} dB"}
+    return Headline("Single image", f"{default.best.psnr:.2f}", "dB", detail, baselines)

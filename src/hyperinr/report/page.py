@@ -5,7 +5,9 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from hyperinr.evaluation.results import BICUBIC, CLEAN, WHOLE_SIDE
 from hyperinr.images.writing import encode_png
+from hyperinr.report.galleries import RESIDUAL_GAIN, error_scale
 
 
 def render_page(**content: Any) -> str:
@@ -19,9 +21,18 @@ def render_page(**content: Any) -> str:
     environment.filters.update(
         embedded=_data_uri,
         png=lambda picture: _data_uri(encode_png(picture), "image/png"),
+        decibels=lambda value: "failed" if value is None else f"{value:.1f} dB",
+        counted=counted,
         number="{:,}".format,
     )
+    environment.globals.update(
+        BICUBIC=BICUBIC, CLEAN=CLEAN, WHOLE_SIDE=WHOLE_SIDE, RESIDUAL_GAIN=RESIDUAL_GAIN, ERRORS=error_scale()
+    )
     return environment.get_template("index.html").render(content)
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
 
 
 def _data_uri(content: bytes, media_type: str) -> str:

@@ -4,7 +4,8 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from hyperinr.evaluation.results import ImageResults, Probe, Scores
+from hyperinr.evaluation.results import BICUBIC, CLEAN, REAL_FILES, ImageResults, Probe, Scores
+from hyperinr.report.charts import METHODS, STARTS
 from hyperinr.report.findings import Findings
 
 NOT_MEASURED = "not measured"
@@ -33,7 +34,7 @@ class Table:
 
 
 METHOD, MODEL = Column("Method"), Column("Model")
-NUMBERS = Column("Numbers kept", ",")
+NUMBERS, GAIN = Column("Numbers kept", ","), Column("Gain (dB)", "+.2f")
 COSTS = [Column("Parameters", ","), Column("Training (s)", ",.1f")]
 
 
@@ -43,9 +44,13 @@ def tables(findings: Findings) -> dict[str, Table]:
         "reconstruction": _reconstruction(findings),
         "whole-images": _whole_images(findings),
         "refinement": _refinement(findings),
+        "refinement-methods": _refinement_methods(findings),
         "between-pixels": _between_pixels(findings),
         "probe": _probe(findings),
-        "super-resolution": _super_resolution(findings),
+        "super-resolution": _super_resolution(findings, whole=False),
+        "super-resolution-whole": _super_resolution(findings, whole=True),
+        "real-files": _real_files(findings),
+        "single-image": _single_image(findings),
         "training": _training(findings),
     }
     return {name: table for name, table in made.items() if table.rows}
@@ -83,6 +88,22 @@ def _refinement(findings: Findings) -> Table:
             for name, row in findings.refine.models.items()
         ],
     )
+
+
+def _refinement_methods(findings: Findings) -> Table:
+    compared = [(method, start) for start in STARTS for method in METHODS]
+    columns = [Column(f"{METHODS[method]}, {STARTS[start]}", ".2f") for method, start in compared]
+    summary = [Column("Over Adam (dB)", "+.2f"), Column("Times sooner than Adam", ".1f")]
+    table = Table([MODEL, Column("Backbone"), *summary, *columns])
+    for name, row in findings.refine.models.items():
+        last: dict[tuple[str, str], float] = {
+            (curve.method, curve.start): curve.psnr[-1] for curve in row.curves
+        }
+        kind = findings.records[name].settings.backbone.kind
+        table.rows.append(
+            [name, kind, row.gain_over_adam, row.speed_over_adam or "", *map(last.get, compared)]
+        )
+    return table
 
 
 def _between_pixels(findings: Findings) -> Table:
@@ -126,16 +147,51 @@ def _probe(findings: Findings) -> Table:
     return table
 
 
-def _super_resolution(findings: Findings) -> Table:
+def _super_resolution(findings: Findings, *, whole: bool) -> Table:
     results = findings.superres
     psnr, *others = _quality_columns(results)
-    table = Table([METHOD, Column("Scale"), psnr, Column("Gain (dB)", "+.2f"), *others, NUMBERS, *COSTS])
+    table = Table([METHOD, Column("Scale"), psnr, GAIN, *others, NUMBERS, *COSTS][: 5 if whole else None])
     for row in results.enlargements:
-        scale = f"x{row.scale}"
-        for scores in [*row.models.values(), row.bicubic]:
-            name, numbers, decibels, *rest = _quality(scores)
-            gain = "" if scores is row.bicubic else row.gain(scores.method)
-            table.rows.append([name, scale, decibels, gain, *rest, numbers, *_costs(findings, scores.method)])
+        if row.trial.input == CLEAN and whole == (row.trial.side is None):
+            for scores in [*row.models.values(), row.bicubic, row.lanczos]:
+                name, numbers, decibels, *rest = _quality(scores)
+                gain = "" if scores is row.bicubic else row.gain(scores)
+                cells = [name, f"x{row.trial.scale}", decibels, gain, *rest, numbers]
+                table.rows.append([*cells, *_costs(findings, scores.method)][: len(table.columns)])
+    return table
+
+
+def _real_files(findings: Findings) -> Table:
+    psnr, ssim, _ = _quality_columns(findings.superres)
+    baselines = [
+        Column("Bicubic (dB)", ".2f"),
+        Column("Lanczos (dB)", ".2f"),
+        Column("Bicubic's SSIM", ".4f"),
+    ]
+    table = Table([MODEL, Column("Input"), GAIN, psnr, *baselines[:2], ssim, baselines[2], Column("Images")])
+    for model in findings.records:
+        for row in findings.superres.enlargements:
+            if row.trial.input != CLEAN and (scores := row.models.get(model)):
+                decibels = row.gain(scores), scores.psnr, row.bicubic.psnr, row.lanczos.psnr
+                images = f"{scores.images:,} " + (f"of {row.trial.side} px" if row.trial.side else "whole")
+                table.rows.append(
+                    [model, REAL_FILES[row.trial.input], *decibels, scores.ssim, row.bicubic.ssim, images]
+                )
+    return table
+
+
+def _single_image(findings: Findings) -> Table:
+    study = findings.fit
+    fitted = [Column("Last PSNR", ".2f"), Column("Best PSNR", ".2f"), Column("Best step", ",")]
+    unseen = [Column("Held-out PSNR", ".2f"), Column("PSNR at x2", ".2f")]
+    errors = [Column("MSE", ".2e"), Column("Sobel MSE", ".2e")]
+    table = Table([METHOD, *fitted, *unseen, *errors, *COSTS])
+    for name, row in study.methods.items():
+        decibels = row.last.psnr, row.best.psnr, row.best.step, row.unseen.held_out, row.unseen.enlarged
+        table.rows.append(
+            [name, *decibels, row.last.mse, row.last.sobel_mse, row.parameters, row.curve.seconds[-1]]
+        )
+    table.rows.append([BICUBIC, "", "", "", study.bicubic.held_out, study.bicubic.enlarged, "", "", "", ""])
     return table
 
 

@@ -31,11 +31,15 @@ class ProbeSettings(Section):
 
 class SuperresSettings(Section):
     scales: list[Annotated[int, Field(ge=2, le=32)]] | None = Field(None, min_length=1)
-    """Enlargements to test; null is each model's trained scale and twice that."""
+    """Enlargements to test; null is each model's trained scales and twice the largest."""
     images: int | None = Field(None, ge=1)
     """Test images to score; null is all."""
     lpips_images: int | None = Field(64, ge=1)
     """How many of them LPIPS sees; null is all."""
+    real_file_images: int = Field(64, ge=0)
+    """How many also become JPEGs and the like, if the data keep no whole images; 0 skips those rows."""
+    luma: bool = False
+    """Score luma alone, less a border as wide as the scale, as is the custom for Set5 and Set14."""
 
 
 class ReportSettings(Section):

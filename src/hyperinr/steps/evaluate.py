@@ -3,6 +3,7 @@
 from functools import partial
 from pathlib import Path
 
+import numpy as np
 import torch
 from torch import Tensor
 from tqdm import tqdm
@@ -76,7 +77,23 @@ def _score_test_split(
             pca=comparison.scores(*components[latent]) if latent in components else None,
         )
     write_csv(output / "images.csv", ["method", "image", *METRICS], comparison.per_image(data.names("test")))
-    write_samples(output, "reconstruction", comparison.samples)
+    ranked = _telling_rows(np.mean([comparison.values[name]["psnr"] for name in models], axis=0))
+    images = data.batch("test", list(ranked)).to(device)
+    shown = compare(((image, image) for image in images.split(1)), methods)
+    results.sample_ranks = list(ranked.values())
+    results.sample_psnr = {
+        method: [mean_or_none([value]) for value in values["psnr"]] for method, values in shown.values.items()
+    }
+    write_samples(output, "reconstruction", shown.samples)
+
+
+def _telling_rows(decibels: np.ndarray) -> dict[int, str]:
+    """The images to show, from good to worst, each with a word for its rank."""
+    order = np.nan_to_num(decibels, nan=-1).argsort(kind="stable").tolist()
+    last = len(order) - 1
+    places = {last - last // 4: "top 25%", last // 2: "median", last // 4: "low 25%"}
+    places |= dict(enumerate(["worst", "2nd worst", "3rd worst"][: len(order)]))
+    return {order[place]: places[place] for place in sorted(places, reverse=True)}
 
 
 def _fit_pca(

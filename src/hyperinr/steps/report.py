@@ -2,11 +2,18 @@
 
 from importlib import resources
 from pathlib import Path
+from typing import Any
 
 from hyperinr import __version__
 from hyperinr.data.prepared import PreparedData
-from hyperinr.evaluation.refinement_results import RefineResults
+from hyperinr.evaluation.fitting_results import EDGES, PICTURES, FitResults
+from hyperinr.evaluation.refinement_results import Progress, RefineResults
 from hyperinr.evaluation.results import (
+    BICUBIC,
+    CLEAN,
+    LANCZOS,
+    STUDY,
+    TRUE_IMAGE,
     EvaluateResults,
     ProbeResults,
     SuperresResults,
@@ -15,14 +22,13 @@ from hyperinr.evaluation.results import (
 )
 from hyperinr.evaluation.tables import write_csv
 from hyperinr.images.writing import write_picture
-from hyperinr.report.charts import refinement_charts, training_charts
+from hyperinr.report import charts, galleries
 from hyperinr.report.findings import Findings
-from hyperinr.report.galleries import Gallery, error_scale, make_gallery
 from hyperinr.report.headlines import headlines
 from hyperinr.report.page import render_page
 from hyperinr.report.tables import tables
 from hyperinr.settings import Settings
-from hyperinr.tracking.publishing import try_publish
+from hyperinr.tracking.publishing import known_runs, try_publish
 from hyperinr.tracking.runs import git_commit
 from hyperinr.training.record import TrainingRecord
 
@@ -37,6 +43,7 @@ def run(
     refine: Path,
     probe: Path,
     superres: Path,
+    fit: Path,
 ) -> None:
     findings = Findings(
         PreparedData.open(data).manifest,
@@ -45,6 +52,7 @@ def run(
         RefineResults.read(refine),
         ProbeResults.read(probe),
         SuperresResults.read(superres),
+        FitResults.read(fit),
     )
     made, files = tables(findings), {}
     for name, table in made.items():
@@ -57,11 +65,13 @@ def run(
         headlines=headlines(findings),
         tables=made,
         csv_files=files,
-        refinement_charts=refinement_charts(findings),
-        training_charts=training_charts(findings),
-        galleries=_galleries(findings, evaluate, superres, output / "pictures"),
-        error_scale=error_scale(),
+        training_charts=charts.training_charts(findings),
+        refinement_charts=charts.refinement_charts(findings),
+        method_charts=charts.method_charts(findings),
+        fitting_charts=charts.fitting_charts(findings),
+        **_pictures(findings, evaluate, superres, fit, output / "pictures"),
         project=settings.project,
+        runs=known_runs(settings, findings.records),
         commit=git_commit(),
         version=__version__,
     )
@@ -71,43 +81,63 @@ def run(
     try_publish(settings, models, output)
 
 
-def _galleries(findings: Findings, evaluate: Path, superres: Path, pictures: Path) -> dict[str, Gallery]:
-    """The page's galleries. Each model's part of them is also written to `pictures`."""
-    galleries: dict[str, Gallery] = {}
+def _pictures(findings: Findings, evaluate: Path, superres: Path, fit: Path, folder: Path) -> dict[str, Any]:
+    """The page's pictures. Each model's part of them is also written to `folder`."""
 
-    def add(label: str, folder: Path, baselines_by_model: dict[str, list[str]]) -> None:
-        baselines = [method for methods in baselines_by_model.values() for method in methods]
-        galleries[label] = make_gallery(read_samples(folder, label), [*baselines_by_model, *baselines])
-        for name, methods in baselines_by_model.items():
-            write_picture(galleries[label].sheet([name, *methods]), pictures / name / f"{label}.png")
+    def write(owner: str, label: str, plate: galleries.Plate) -> None:
+        write_picture(galleries.sheet(plate), folder / owner / f"{label}.png")
 
-    if rows := findings.evaluate.models:
-        add(
-            "reconstruction",
-            evaluate,
-            {name: [b.method for b in row.baselines] for name, row in rows.items()},
-        )
+    gallery, enlarged = None, {}
+    baselines = {name: [b.method for b in row.baselines] for name, row in findings.evaluate.models.items()}
+    if baselines:
+        methods = [*baselines, *(method for methods in baselines.values() for method in methods)]
+        gallery = galleries.make_gallery(read_samples(evaluate, "reconstruction"), methods)
+        for name, methods in baselines.items():
+            write(name, "reconstruction", gallery.plate([name, *methods]))
     for row in findings.superres.enlargements:
-        add(row.label, superres, {name: [row.bicubic.method] for name in row.models})
-    return galleries
+        if row.trial.input == CLEAN:
+            label = row.trial.label
+            enlarged[label] = galleries.make_enlarged(read_samples(superres, label), list(row.models))
+            for name in row.models:
+                methods = [TRUE_IMAGE, BICUBIC, LANCZOS, name, galleries.residual_of(name)]
+                write(name, label, {method: enlarged[label].crops[method] for method in methods})
+    samples = read_samples(fit, PICTURES), read_samples(fit, EDGES)
+    fits = galleries.make_fits(*samples, findings.fit.crops, list(findings.fit.methods))
+    write(STUDY, "fits", fits)
+    return {"gallery": gallery, "enlarged": enlarged, "fits": fits}
 
 
 def _write_curves(findings: Findings, folder: Path) -> None:
+    def write(name: str, header: str, rows: list[list[Any]]) -> None:
+        write_csv(folder / f"{name}.csv", header.split(), rows, plain=True)
+
+    refined = findings.refine.models.items()
     training = [
         [name, point.step, point.seconds, point.loss, point.validation_psnr]
         for name, record in findings.records.items()
         for point in record.history
     ]
-    refinement = [
-        [name, step, seconds, psnr]
-        for name, row in findings.refine.models.items()
-        for step, (seconds, psnr) in enumerate(zip(row.seconds, row.psnr, strict=True))
+    refinement = [[name, *point] for name, row in refined for point in _points(row)]
+    methods = [
+        [name, curve.method, curve.start, *point]
+        for name, row in refined
+        for curve in row.curves
+        for point in _points(curve)
     ]
-    write_csv(
-        folder / "training.csv", ["model", "step", "seconds", "loss", "validation_psnr"], training, plain=True
-    )
-    write_csv(folder / "refinement.csv", ["model", "step", "seconds", "psnr"], refinement, plain=True)
+    fitting = [
+        [name, *point]
+        for name, row in findings.fit.methods.items()
+        for point in zip(row.curve.steps, row.curve.seconds, row.curve.psnr, strict=True)
+    ]
+    write("training", "model step seconds loss validation_psnr", training)
+    write("refinement", "model step seconds psnr", refinement)
+    write("refinement-methods", "model method start step seconds psnr", methods)
+    write("single-image", "method step seconds psnr", fitting)
     # DVC's own plot templates would join all models into one line.
     (folder / "by-model.json").write_bytes(
         resources.files("hyperinr.report").joinpath("templates/by-model.json").read_bytes()
     )
+
+
+def _points(curve: Progress) -> list[tuple[int, float, float]]:
+    return [(step, *point) for step, point in enumerate(zip(curve.seconds, curve.psnr, strict=True))]

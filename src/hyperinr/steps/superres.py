@@ -1,81 +1,102 @@
-"""Score super-resolution against bicubic, at the trained scale and beyond it."""
+"""Score super-resolution against bicubic and Lanczos: by scale, and on inputs like real files."""
 
 from collections import defaultdict
-from functools import partial
+from collections.abc import Iterator
 from pathlib import Path
 
 from torch import Tensor
 
 from hyperinr.data.prepared import PreparedData
 from hyperinr.evaluation.batches import batches, first_rows
-from hyperinr.evaluation.results import Enlargement, SuperresResults, write_samples
-from hyperinr.evaluation.scoring import (
-    METRICS,
-    Method,
-    centre,
-    compare,
-    lpips_or_reason,
-    note_if_too_small,
+from hyperinr.evaluation.enlargement import score_enlargement
+from hyperinr.evaluation.results import (
+    BICUBIC,
+    CLEAN,
+    LANCZOS,
+    REAL_FILES,
+    WHOLE_SIDE,
+    Enlargement,
+    SuperresResults,
+    Trial,
+    write_samples,
 )
+from hyperinr.evaluation.scoring import METRICS, centre, lpips_or_reason, note_if_too_small
 from hyperinr.evaluation.tables import write_csv
-from hyperinr.images.resizing import quantize, resize, shrink
 from hyperinr.models.devices import pick_device
 from hyperinr.models.hypernetwork import Hypernetwork
 from hyperinr.settings import Settings
+from hyperinr.settings.analysis import SuperresSettings
 from hyperinr.steps.analysis import load_models
 
 
 def run(settings: Settings, output: Path, *, data: Path, models: Path, device: str) -> None:
-    results, prepared, chosen = SuperresResults(), PreparedData.open(data), pick_device(device)
+    section, prepared, chosen = settings.superres, PreparedData.open(data), pick_device(device)
+    results = SuperresResults(luma=section.luma)
     loaded = load_models(settings, models, "super_resolution", chosen, results)
-    tests = _plan(loaded, settings.superres.scales, prepared.manifest.size, results)
-    rows = first_rows(prepared, "test", settings.superres.images)
-    lpips_images = len(rows[: settings.superres.lpips_images])
-    lpips = lpips_or_reason(settings.lpips, lpips_images, chosen, results) if tests else None
-    names, per_image = prepared.names("test"), []
-    for (scale, side), tested in sorted(tests.items()):
-        note_if_too_small(side, lpips, results)
-        bicubic = f"bicubic x{scale}"
-        methods: dict[str, Method] = {name: partial(_enlarge, loaded[name], side) for name in tested}
-        methods[bicubic] = partial(_enlarge, None, side)
-        truths = (centre(images, side).to(chosen) for images in batches(prepared, "test", rows, f"x{scale}"))
-        pairs = ((shrink(truth, (side // scale, side // scale)), truth) for truth in truths)
-        comparison = compare(pairs, methods, lpips, lpips_images)
-        given = prepared.manifest.channels * (side // scale) ** 2
-        enlargement = Enlargement(
-            scale=scale,
-            side=side,
-            bicubic=comparison.scores(bicubic, given),
-            models={name: comparison.scores(name, given) for name in tested},
+    trials = _plan(loaded, section, prepared, results)
+    lpips_images = len(first_rows(prepared, "test", section.images)[: section.lpips_images])
+    lpips = lpips_or_reason(settings.lpips, lpips_images, chosen, results) if trials else None
+    per_image = []
+    for trial, tested in trials.items():
+        perceived = lpips if trial.side and trial.input == CLEAN else None
+        if trial.side:
+            note_if_too_small(trial.side - 2 * trial.scale * section.luma, perceived, results)
+        comparison = score_enlargement(
+            (images.to(chosen) for images in _truths(trial, section, prepared)),
+            {name: loaded[name] for name in tested},
+            (trial.scale, trial.scale),
+            trial.input,
+            luma=section.luma,
+            lpips=perceived,
+            lpips_images=lpips_images,
         )
-        results.enlargements.append(enlargement)
-        write_samples(output, enlargement.label, comparison.samples)
-        per_image += [[scale, side, *row] for row in comparison.per_image(names)]
+        given = trial.side and prepared.manifest.channels * (trial.side // trial.scale) ** 2
+        scores = {method: comparison.scores(method, given) for method in comparison.values}
+        bicubic, lanczos = scores.pop(BICUBIC), scores.pop(LANCZOS)
+        results.enlargements.append(Enlargement(trial=trial, bicubic=bicubic, lanczos=lanczos, models=scores))
+        if trial.input == CLEAN:
+            write_samples(output, trial.label, comparison.samples)
+        names = prepared.names("test") if trial.side else prepared.manifest.whole_images
+        per_image += [[*trial, *row] for row in comparison.per_image(names)]
     if per_image:
-        write_csv(output / "images.csv", ["scale", "side", "method", "image", *METRICS], per_image)
+        write_csv(output / "images.csv", [*Trial._fields, "method", "image", *METRICS], per_image)
     results.write(output)
 
 
 def _plan(
-    models: dict[str, Hypernetwork], scales: list[int] | None, size: int, results: SuperresResults
-) -> dict[tuple[int, int], list[str]]:
-    """The models to test, by scale and side of the true image, which is a central crop of a test image."""
-    tests = defaultdict(list)
+    models: dict[str, Hypernetwork], section: SuperresSettings, data: PreparedData, results: SuperresResults
+) -> dict[Trial, list[str]]:
+    """The models that take part in each trial."""
+    size, trials = data.manifest.size, defaultdict(list)
+    shortest_whole = min((min(image.shape[1:]) for _, image in data.whole_images()), default=0)
     for name, model in models.items():
-        trained = model.architecture.scale
-        for scale in sorted(set(scales or (trained, 2 * trained))):
-            side = scale * (max(size // scale, 1) if model.input_size is None else model.input_size[0])
-            if side <= size:
-                tests[scale, side].append(name)
+        trained = model.architecture.scales
+        wanted = [(scale, CLEAN) for scale in sorted(set(section.scales or [*trained, 2 * max(trained)]))]
+        wanted += [(2, kind) for kind in REAL_FILES if section.real_file_images]
+        for scale, kind in wanted:
+            smallest = scale * (3 if section.luma else 1)  # the border takes two of the input's pixels
+            if model.input_size is None and shortest_whole >= smallest:
+                trials[Trial(scale, None, kind)].append(name)
+                if kind != CLEAN:  # real files are whole photos
+                    continue
+            side = scale * (size // scale if model.input_size is None else model.input_size[0])
+            if smallest <= side <= size:
+                trials[Trial(scale, side, kind)].append(name)
                 continue
-            cause = "its smallest input is" if model.input_size is None else "a global model's only input is"
+            side = max(side, smallest)
+            cause = "a global model's only input is" if model.input_size else "its smallest input is"
             results.note(
                 f"{name} was not scored at x{scale}: {cause} {side // scale} px, "
                 f"and the {size} px test images hold no true image of {side} px."
             )
-    return tests
+    return dict(sorted(trials.items(), key=lambda item: (item[0].side is None, item[0].scale)))
 
 
-def _enlarge(model: Hypernetwork | None, side: int, low: Tensor) -> Tensor:
-    """What an 8-bit file of the result would hold; without a model, of bicubic's."""
-    return quantize(resize(low, (side, side)) if model is None else model(low).render((side, side)))
+def _truths(trial: Trial, section: SuperresSettings, data: PreparedData) -> Iterator[Tensor]:
+    if trial.side is None:
+        return (centre(image[None], WHOLE_SIDE) for _, image in data.whole_images())
+    rows = first_rows(data, "test", section.images)[
+        : None if trial.input == CLEAN else section.real_file_images
+    ]
+    side = trial.side
+    return (centre(images, side) for images in batches(data, "test", rows, trial.label))

@@ -3,33 +3,40 @@
 import hashlib
 import json
 import logging
+from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from hyperinr.errors import HyperinrError
+from hyperinr.evaluation.results import STUDY
 from hyperinr.settings.params import Settings
-from hyperinr.tracking.runs import log_results, log_training
+from hyperinr.tracking.runs import COMMIT_TAG, git_commit, log_results, log_training
 from hyperinr.tracking.store import connect
 from hyperinr.training.record import TrainingRecord
+
+if TYPE_CHECKING:
+    from mlflow import MlflowClient
+    from mlflow.entities import Run
 
 logger = logging.getLogger(__name__)
 
 PUBLICATION = "publication.json"
+Figures = Mapping[str, Mapping[str, float]]
 
 
 def publish(settings: Settings, models: Path, report: Path) -> dict[str, str]:
-    """Give each model's run the curves, figures and report that it lacks. Returns the run ids by model."""
+    """Give each run the curves, figures and report that it lacks. Returns the run ids by model."""
     results = json.loads((report / "metrics.json").read_bytes())
     records = {name: TrainingRecord.read(models / name) for name in settings.models}
     digest = _digest(report)
-    run_ids = {}
     with connect(settings.tracking.uri) as client:
-        for name, record in records.items():
-            run = log_training(client, settings.project, record)
-            run_id = run_ids[name] = run.info.run_id
-            steps = results.get(name, {})
-            log_results(
-                client, run, {f"{step}/{key}": steps[step][key] for step in steps for key in steps[step]}
-            )
+        runs = {name: log_training(client, settings.project, record) for name, record in records.items()}
+        if STUDY in results:
+            runs[STUDY] = _study_run(client, next(iter(runs.values())).info.experiment_id, results[STUDY])
+        for name, run in runs.items():
+            run_id = run.info.run_id
+            log_results(client, run, _flat(results.get(name, {})))
             if run.data.tags.get("report_hash") != digest:
                 for path in _files(report):
                     folder = path.relative_to(report).parent
@@ -38,7 +45,19 @@ def publish(settings: Settings, models: Path, report: Path) -> dict[str, str]:
                 if (pictures := report / "pictures" / name).is_dir():
                     client.log_artifacts(run_id, str(pictures), "pictures")
                 client.set_tag(run_id, "report_hash", digest)  # last, so an upload cut short is done again
-    return run_ids
+            if name == STUDY and run.info.status != "FINISHED":
+                client.set_terminated(run_id)
+    return {name: runs[name].info.run_id for name in records}
+
+
+def known_runs(settings: Settings, records: Mapping[str, TrainingRecord]) -> dict[str, str]:
+    """The run ids by model, for the report to name; none if the store does not answer at once."""
+    with suppress(HyperinrError), connect(settings.tracking.uri, hurried=True) as client:
+        return {
+            name: log_training(client, settings.project, record).info.run_id
+            for name, record in records.items()
+        }
+    return {}
 
 
 def try_publish(settings: Settings, models: Path, report: Path) -> None:
@@ -54,6 +73,20 @@ def try_publish(settings: Settings, models: Path, report: Path) -> None:
         logger.warning("%s. The report is written; the register step will publish it.", error)
         unpublished = _digest(report)
     (report / PUBLICATION).write_text(json.dumps({"unpublished": unpublished}) + "\n")
+
+
+def _study_run(client: "MlflowClient", experiment: str, results: Figures) -> "Run":
+    """The single-image study trains no model, so it has a run of its own for each set of results."""
+    repeatable = {key: value for key, value in _flat(results).items() if not key.endswith("seconds")}
+    fingerprint = hashlib.sha256(json.dumps(repeatable, sort_keys=True).encode()).hexdigest()
+    if found := client.search_runs([experiment], f"tags.fingerprint = '{fingerprint}'"):
+        return found[0]
+    tags = {"fingerprint": fingerprint, COMMIT_TAG: git_commit()}
+    return client.create_run(experiment, tags={key: tag for key, tag in tags.items() if tag}, run_name=STUDY)
+
+
+def _flat(results: Figures) -> dict[str, float]:
+    return {f"{group}/{key}": value for group, figures in results.items() for key, value in figures.items()}
 
 
 def _files(report: Path) -> list[Path]:

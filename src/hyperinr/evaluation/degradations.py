@@ -1,0 +1,60 @@
+"""Low-resolution inputs as people really have them: shrunk with other kernels, noisy and compressed."""
+
+import io
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from PIL import Image
+from torch import Tensor
+
+from hyperinr.evaluation.results import CLEAN
+from hyperinr.images.resizing import quantize, shrink
+
+KERNELS = ("bicubic", "box", "bilinear", "lanczos")
+
+
+@dataclass(frozen=True)
+class Degradation:
+    """Shrinking, then noise, then compression."""
+
+    kernel: str = "bicubic"
+    noise: float = 0.0
+    """Deviation, in 8-bit levels."""
+    jpeg: int | None = None
+    """Quality, with Pillow's usual chroma subsampling."""
+
+    def __call__(self, images: Tensor, size: tuple[int, int], random: np.random.Generator) -> Tensor:
+        """(batch, channels, height, width) floats as an 8-bit file of `size` would hold them."""
+        small = shrink(images, size) if self.kernel == "bicubic" else resample(images, size, self.kernel)
+        if self.noise:
+            noise = torch.from_numpy(random.normal(0, self.noise / 255, small.shape))
+            small = quantize(small + noise.to(small))
+        if self.jpeg:
+            small = torch.stack([_through_jpeg(image, self.jpeg) for image in small])
+        return small
+
+
+DEGRADATIONS = {
+    CLEAN: Degradation(),
+    "jpeg75": Degradation(jpeg=75),
+    "jpeg90": Degradation(jpeg=90),
+    "noise3": Degradation(noise=3),
+    **{kernel: Degradation(kernel) for kernel in KERNELS[1:]},
+}
+
+
+def resample(images: Tensor, size: tuple[int, int], kernel: str) -> Tensor:
+    """Shrink or enlarge with one of Pillow's kernels, rounding to 8 bits only at the end."""
+    planes = [
+        np.asarray(Image.fromarray(plane).resize(size[::-1], Image.Resampling[kernel.upper()]))
+        for plane in images.flatten(0, 1).cpu().numpy()
+    ]
+    return quantize(torch.from_numpy(np.stack(planes)).view(*images.shape[:2], *size).to(images))
+
+
+def _through_jpeg(image: Tensor, quality: int) -> Tensor:
+    file = io.BytesIO()
+    levels = (255 * image).round().byte().permute(1, 2, 0).squeeze(2).cpu().numpy()
+    Image.fromarray(levels).save(file, "JPEG", quality=quality)
+    return torch.from_numpy(np.atleast_3d(Image.open(file)) / 255).permute(2, 0, 1).to(image)

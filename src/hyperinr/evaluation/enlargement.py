@@ -1,0 +1,68 @@
+"""Scoring super-resolution against bicubic and Lanczos: the rules that the step and the benchmark share."""
+
+import math
+from collections.abc import Iterable, Iterator, Mapping
+from fractions import Fraction
+from functools import partial
+
+import numpy as np
+from torch import Tensor
+
+from hyperinr.errors import UsageError
+from hyperinr.evaluation.degradations import DEGRADATIONS, resample
+from hyperinr.evaluation.perceptual import Lpips
+from hyperinr.evaluation.results import BICUBIC, CLEAN, LANCZOS
+from hyperinr.evaluation.scoring import Comparison, compare
+from hyperinr.images.resizing import quantize, resize
+from hyperinr.models.hypernetwork import Hypernetwork
+
+Size = tuple[int, int]
+Scales = tuple[int | Fraction, int | Fraction]
+"""Down and across."""
+
+
+def score_enlargement(
+    truths: Iterable[Tensor],
+    models: Mapping[str, Hypernetwork],
+    scales: Scales,
+    degradation: str = CLEAN,
+    *,
+    luma: bool = False,
+    lpips: Lpips | None = None,
+    lpips_images: int = 0,
+) -> Comparison:
+    """Shrink each batch of `truths`, and score its enlargements as 8-bit files would hold them.
+
+    `luma` is the custom of Set5 and Set14: luma alone, less a border as wide as the scale.
+    """
+    random = np.random.default_rng(0)
+
+    def pairs() -> Iterator[tuple[Tensor, Tensor]]:
+        for images in truths:
+            truth = _divisible(images, scales)
+            yield DEGRADATIONS[degradation](truth, _scaled(truth, scales, -1), random), truth
+
+    def enlarge(name: str, small: Tensor) -> Tensor:
+        size = _scaled(small, scales, 1)
+        if name == LANCZOS:
+            return resample(small, size, "lanczos")
+        return quantize(resize(small, size) if name == BICUBIC else models[name](small).render(size))
+
+    methods = {name: partial(enlarge, name) for name in [*models, BICUBIC, LANCZOS]}
+    border = math.ceil(max(scales)) if luma else 0
+    return compare(pairs(), methods, lpips, lpips_images, luma=luma, border=border)
+
+
+def _divisible(images: Tensor, scales: Scales) -> Tensor:
+    """Less the last rows and columns, so that the scale is exact."""
+    sides = zip(images.shape[2:], scales, strict=True)
+    height, width = (side - side % scale.numerator for side, scale in sides)
+    if not height or not width:
+        raise UsageError(f"A {images.shape[3]}x{images.shape[2]} image is too small for this scale.")
+    return images[..., :height, :width]
+
+
+def _scaled(images: Tensor, scales: Scales, power: int) -> Size:
+    sides = zip(images.shape[2:], scales, strict=True)
+    height, width = (int(side * Fraction(scale) ** power) for side, scale in sides)
+    return height, width
