@@ -94,7 +94,7 @@ def test_artifacts_are_typed(default):
 
     assert types("prepare") == {"Dataset"}
     assert types("train") == {"Model", "Metrics"}
-    assert all("Metrics" in types(step) for step in ANALYSIS)
+    assert all("Metrics" in types(step) for step in (*ANALYSIS, "fit"))
     assert types("report") >= {"HTML", "Metrics"}
 
 
@@ -177,15 +177,16 @@ def test_impossible_settings_are_refused_by_name(override, named, tmp_path, caps
 
 def test_caching_needs_a_digest_and_never_skips_mlflow(compiled, default):
     assert default.cached() == set()
-    assert compiled(f"cluster.image={PINNED}").cached() == {"prepare", "train", *ANALYSIS}
+    assert compiled(f"cluster.image={PINNED}").cached() == {"prepare", "train", "fit", *ANALYSIS}
     outside = compiled(f"cluster.image={PINNED}", "lpips={backbone: vgg, weights: 's3://b/vgg.safetensors'}")
-    assert outside.cached() == {"prepare", "train", "refine", "probe"}
+    assert outside.cached() == {"prepare", "train", "refine", "probe", "fit"}
 
 
 @pytest.mark.parametrize(
     ("override", "affected"),
     [
         ("data.limit=77", {"fingerprint", "prepare"}),
+        ("fit.steps=5", {"fit"}),
         ("lpips.backbone=alex", {"evaluate", "superres"}),
         ("models.global-relu.train.seed=5", {"global-relu", *ANALYSIS, "report", "register"}),
         ("cluster.train.memory=3Gi", set()),

@@ -28,10 +28,11 @@ def test_each_stage_declares_what_its_step_reads(name):
 @pytest.mark.parametrize(
     ("edited", "rerun"),
     [
-        ("fields/backbone.py", {"train", "evaluate", "refine", "probe", "superres", "register"}),
+        ("fields/backbone.py", {"train", "evaluate", "refine", "probe", "superres", "fit", "register"}),
         ("training/budget.py", {"train"}),
         ("evaluation/probe.py", {"probe"}),
         ("fitting/refinement.py", {"refine"}),
+        ("fitting/descent.py", {"fit"}),
         ("report/templates/*.css", {"report"}),
         ("steps/report.py", {"report"}),
         ("cli/render.py", set()),

@@ -48,14 +48,16 @@ def _lattice_network(kind: str, image: Tensor) -> tuple[Network, Size]:
     # Amplitudes fall with the frequency, as those of photographs do. A unit's sum has a deviation of 1.5.
     falling = 1 / torch.hypot(down.repeat(2)[:, None], across.repeat(2)).clamp(min=1)
     first = torch.randn(LATTICE_UNITS, *falling.shape) * falling * (3 / falling.norm())
-    hidden = torch.randn(LATTICE_UNITS, LATTICE_UNITS + 1) * math.sqrt(2 / LATTICE_UNITS)
+    # A gentle second layer is smoother between pixels; a steep one gets more out of few weights.
+    gain = min(max(1.85 * image.numel() / first.numel(), 0.5), 1)
+    hidden = torch.randn(LATTICE_UNITS, LATTICE_UNITS + 1) * gain * math.sqrt(2 / LATTICE_UNITS)
     omega = HIDDEN_OMEGA if kind == "ffsiren" else 1.0
     network = LatticeNetwork(
         kind,
         Lattice(down.to(image.device), across.to(image.device)),
         first / omega,
         [hidden / omega, _output_layer(image, LATTICE_UNITS)],
-        rates=[10 / math.sqrt(falling.numel()) / omega, 1 / omega, 0.5 / omega, 0.15],
+        rates=[10 / math.sqrt(falling.numel()) / omega, 1 / omega, 0.45 * gain / omega, 0.15],
     )
     rows, columns = (
         max(round(side / (SAMPLES * 2 * count)), 1) for side, count in zip(size, counts, strict=True)
