@@ -7,9 +7,10 @@ import torch
 from hyperinr.data.prepared import PreparedData
 from hyperinr.errors import HyperinrError
 from hyperinr.evaluation.metrics import ssim
+from hyperinr.images.resizing import shrink
 from hyperinr.models.folder import load_model
 from hyperinr.settings.model import ModelSettings
-from hyperinr.training import hardware, loop
+from hyperinr.training import hardware, loop, objective
 from hyperinr.training.batches import Batches
 from hyperinr.training.checkpoints import read_checkpoint
 from hyperinr.training.objective import Objective, Terms, grid_error
@@ -184,3 +185,28 @@ def test_only_error_that_repeats_from_cell_to_cell_counts_as_a_grid():
     others = torch.cat([torch.full_like(stripes, 0.3), stripes * torch.tensor([1, 1, -1, -1])])
 
     torch.testing.assert_close(grid_error(torch.cat([stripes, others]), period=2), torch.tensor([0.01, 0, 0]))
+
+
+def test_steps_take_the_scales_in_turn_from_inputs_of_one_size(data):
+    several = {"task": "super_resolution", "lowest_scale": 2, "scale": 4}
+    batches = Batches(data, settings(several, crop=16, turns=True))
+
+    for step, scale in enumerate([2, 3, 4, 2]):
+        inputs, targets = batches[step]
+        assert targets.shape[2:] == (4 * scale, 4 * scale)
+        assert torch.equal(inputs, shrink(targets, (4, 4)))
+
+
+def test_the_perceptual_term_comes_on_late_and_its_run_keeps_the_last_weights(data, monkeypatch):
+    calls = []
+
+    def towards_black(result, target):
+        calls.append(len(result))
+        return result.square().mean(dim=(1, 2, 3))
+
+    monkeypatch.setattr(objective, "load_lpips", lambda *_: towards_black)
+    record = run(data, settings({"task": "super_resolution"}, lpips_weight=1e4, lpips_share=0.25))[1]
+
+    assert len(calls) == 5  # steps 18 to 23, less one that samples between the pixels
+    assert record.best_step == 24
+    assert record.history[-1].validation_psnr < record.history[-2].validation_psnr

@@ -19,7 +19,7 @@ from hyperinr.fields.blending import plan_axis
 from hyperinr.fields.interpolation import bicubic_at, bicubic_window
 from hyperinr.fields.lattice import on_grid
 from hyperinr.fields.sampling import blend_grid, blend_points, pixel_centres
-from hyperinr.fields.tiling import TILE, assemble, shifted
+from hyperinr.fields.tiling import TILE, assemble, in_batches, shifted, tiles
 from hyperinr.fields.weights import GeneratedWeights, HeldWeights, is_shared
 from hyperinr.images.limits import check_size
 from hyperinr.images.picture import Appearance, Picture
@@ -81,20 +81,15 @@ class Field:
         """(batch, rows, columns, numbers) for each layer that differs from image to image."""
         return [layer.flatten(3) for layer in self.layers() if not is_shared(layer)]
 
-    def render(self, size: Size | None = None, crop: Crop | None = None, *, tile: int = TILE) -> Tensor:
+    def render(
+        self, size: Size | None = None, crop: Crop | None = None, *, tile: int | None = None
+    ) -> Tensor:
         """(batch, channels, height, width) at `size`, not clamped. `crop` is x, y, width, height in it."""
         size = self.size if size is None else as_size(size)
         rows, columns = _window(size, crop)
-        sampled = max(size[0], self.size[0]), max(size[1], self.size[1])
-        if sampled == size:
-            return assemble(partial(self._render_tile, size), rows, columns, tile)
-        # Point samples further apart than the native pixels would alias, so those pixels are filtered.
-        read = partial(assemble, partial(self._render_tile, sampled), side=tile)
-        down, across = (
-            max(tile * size[axis] // sampled[axis] - 6, 4) for axis in (0, 1)
-        )  # the filter adds 6
-        return assemble(
-            partial(bicubic_window, read, sampled, size, self.device), rows, columns, (down, across)
+        tile = tile or self._tile(size)
+        return in_batches(
+            lambda images: self[images]._render(size, rows, columns, tile), len(self), self.size, self.device
         )
 
     @torch.no_grad()
@@ -102,17 +97,20 @@ class Field:
         """The field's one image, with the depth, alpha and colour profile of the file that it came from."""
         if len(self) != 1:
             raise UsageError(f"This field holds {len(self)} images; pick one, as in field[0].picture().")
-        appearance, size = (
-            self.appearance or Appearance(self.channels),
-            self.size if size is None else as_size(size),
-        )
+        appearance = self.appearance or Appearance(self.channels)
+        size = self.size if size is None else as_size(size)
         rows, columns = _window(size, crop)
-        bands = []  # so that the result is never held whole as floats
-        for top in rows[::TILE]:
-            band = columns.start, top, len(columns), min(TILE, rows.stop - top)
-            bands.append(appearance.picture(self.render(size, band)[0], size, band))
-        alpha = None if appearance.alpha is None else np.concatenate([band.alpha for band in bands])
-        return Picture(np.concatenate([band.pixels for band in bands]), alpha, appearance.profile)
+        pixels = np.empty((len(rows), len(columns), appearance.channels), f"uint{appearance.depth}")
+        alpha = None if appearance.alpha is None else np.empty_like(pixels[..., 0])
+        side = self._result_tile(size, self._tile(size))
+        for down, across in tiles(rows, columns, side):  # so that the result is never held whole as floats
+            window = across.start, down.start, len(across), len(down)
+            part = appearance.picture(self.render(size, window)[0], size, window)
+            place = shifted(down, rows.start), shifted(across, columns.start)
+            pixels[place] = part.pixels
+            if alpha is not None:
+                alpha[place] = part.alpha
+        return Picture(pixels, alpha, appearance.profile)
 
     def __call__(self, coords: Tensor) -> Tensor:
         """Colours (batch, points, channels) at coords (points, 2): x, y in [-1, 1]. Differentiable."""
@@ -183,7 +181,39 @@ class Field:
         )
         return enlarged + self.bound * values.tanh()
 
+    def _sampled(self, size: Size) -> Size:
+        """Where the network is evaluated for a render at `size`, which is then filtered from that."""
+        if self.backbone.scales is None or (size[0] <= self.size[0] and size[1] <= self.size[1]):
+            # Point samples further apart than the native pixels would alias.
+            return max(size[0], self.size[0]), max(size[1], self.size[1])
+        # At the next whole scale, all cells share their units: faster than a fraction, and as good or better.
+        lowest = self.backbone.scales[0]
+        height, width = (old * max(-(-new // old), lowest) for old, new in zip(self.size, size, strict=True))
+        return height, width
+
+    def _tile(self, size: Size) -> int:
+        """An enlarged tile holds fewer cells, and the weight head's margin around them is wasted work."""
+        scale = min(sampled // native for sampled, native in zip(self._sampled(size), self.size, strict=True))
+        return TILE if self.cell is None else TILE * min(scale + 1, 4) // 2
+
+    def _result_tile(self, size: Size, tile: int) -> Size:
+        """The part of the result that one sampled tile gives; the filter reads 6 pixels more."""
+        if (sampled := self._sampled(size)) == size:
+            return tile, tile
+        down, across = (max(tile * size[axis] // sampled[axis] - 6, 4) for axis in (0, 1))
+        return down, across
+
+    def _render(self, size: Size, rows: range, columns: range, tile: int) -> Tensor:
+        sampled = self._sampled(size)
+        read = partial(assemble, partial(self._render_tile, sampled), side=tile)
+        if sampled == size:
+            return read(rows, columns)
+        filtered = partial(bicubic_window, read, sampled, size, self.device)
+        return assemble(filtered, rows, columns, self._result_tile(size, tile))
+
     def _render_tile(self, size: Size, rows: range, columns: range) -> Tensor:
+        if size == self.size and self.base is not None and self.backbone.scales:  # nothing to add at scale 1
+            return self.base[..., shifted(rows), shifted(columns)].clone()
         return self.paint(self.weights.window(*self.cells_under(size, rows, columns)), size, rows, columns)
 
     def _cells_at(self, positions: Tensor, side: int) -> Tensor:

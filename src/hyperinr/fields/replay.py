@@ -19,7 +19,7 @@ _recording = threading.local()
 
 def constant(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
     """Cache a function that makes tensors which are only ever read, in training or in a graph."""
-    cached = lru_cache(maxsize=256)(torch.inference_mode(False)(function))
+    cached = lru_cache(maxsize=48)(torch.inference_mode(False)(function))
 
     @wraps(function)
     def lookup(*arguments: Any, **options: Any) -> Result:

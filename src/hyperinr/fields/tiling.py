@@ -3,10 +3,13 @@
 from collections.abc import Callable, Iterable
 from itertools import product
 
+import torch
 from torch import Tensor
 
 TILE = 512
 """Side of a tile in pixels."""
+BATCH_PIXELS = 2**16
+"""Of small images at once on a CPU, whose cache a larger batch would overflow."""
 
 Tile = tuple[range, range]
 
@@ -33,6 +36,16 @@ def assemble(
         result[:, :, shifted(tile[0], rows.start), shifted(tile[1], columns.start)] = part
     assert result is not None
     return result
+
+
+def in_batches(
+    compute: Callable[[slice], Tensor], count: int, size: tuple[int, int], device: torch.device
+) -> Tensor:
+    """Join `compute` of runs of `count` images of this size."""
+    step = max(BATCH_PIXELS * (1 if device.type == "cpu" else 64) // (size[0] * size[1]), 1)
+    if count <= step:
+        return compute(slice(None))
+    return torch.cat([compute(slice(first, first + step)) for first in range(0, count, step)])
 
 
 def shifted(run: range | slice, origin: int = 0) -> slice:

@@ -13,6 +13,7 @@ from hyperinr.errors import UsageError
 from hyperinr.fields.backbone import HIDDEN_OMEGA, Backbone, fourier_matrix
 from hyperinr.fields.field import Field, Size, as_size
 from hyperinr.fields.replay import Replayed
+from hyperinr.fields.tiling import in_batches
 from hyperinr.images.batches import as_batch
 from hyperinr.models.global_ import GlobalLayout
 from hyperinr.models.local import LocalLayout
@@ -143,8 +144,8 @@ class Hypernetwork(nn.Module):
         return description | {"latent": f"{architecture.latent} numbers{patch}"}
 
     def _encode(self, images: Tensor) -> Tensor:
-        self._check_size((images.shape[2], images.shape[3]))
-        return self.layout.encode(images)
+        self._check_size(size := (images.shape[2], images.shape[3]))
+        return in_batches(lambda part: self.layout.encode(images[part]), len(images), size, images.device)
 
     def _check_size(self, size: Size) -> None:
         if self.input_size not in (None, size):

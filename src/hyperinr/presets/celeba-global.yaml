@@ -15,9 +15,11 @@ models:
   fourier:
     <<: *hypernetwork
     backbone: {kind: fourier, width: 126, depth: 2, frequency: 25}
+    train: &shorter {steps: 300, batch_size: 4, learning_rate: 0.0002}
   relu:
     <<: *hypernetwork
     backbone: {kind: relu, width: 156, depth: 3}
+    train: *shorter
 
 lpips: {backbone: alex, weights: null}
 evaluate: {images: null, lpips_images: 500}

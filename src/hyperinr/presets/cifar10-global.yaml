@@ -10,7 +10,7 @@ models:
     latent: 384
     width: 32
     head_widths: [16, 768]
-    train: {steps: 600, batch_size: 16, learning_rate: 0.0002, ssim_weight: 10}
+    train: {steps: 300, batch_size: 16, learning_rate: 0.0002, ssim_weight: 10}
 
 lpips: {backbone: alex, weights: null}
 evaluate: {images: null, lpips_images: 2000}
