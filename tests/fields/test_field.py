@@ -58,6 +58,8 @@ def test_points_agree_with_the_render_for_every_backbone(make_model, kind, layou
 def test_points_agree_with_a_render_of_any_larger_size(make_model, height, width, taller, wider, fields):
     field = make_model(**fields)(noise(1, 3, height, width))
     size = height + taller, width + wider
+    if field.base is not None:  # other sizes are filtered from these
+        size = height * (2 + taller % 4), width * (2 + wider % 4)
 
     assert field.render().shape == (1, 3, height, width)
     torch.testing.assert_close(at_pixel_centres(field, size), field.render(size), atol=1e-4, rtol=0)

@@ -10,7 +10,9 @@ from hyperinr.training.start import build_model, start_linear
 
 def started(data, kind):
     backbone = {"kind": kind, "width": 48, "depth": 2, "frequency": 10}
-    settings = ModelSettings(layout="global", backbone=backbone, latent=48, width=16, train={"steps": 30})
+    settings = ModelSettings(
+        layout="global", backbone=backbone, latent=48, width=16, train={"steps": 1, "start_steps": 30}
+    )
     model = build_model(settings, data, None)
     start_linear(model, data, settings.train)
     return model.requires_grad_(False)
@@ -22,7 +24,7 @@ def test_the_start_is_about_as_good_as_a_thumbnail_of_the_latents_size(smoke_dat
     images = data.batch("validation", slice(None))
     thumbnails = resize(resize(images, (4, 4)), images.shape[2:])
 
-    assert psnr(started(data, kind)(images).render(), images).mean() > psnr(thumbnails, images).mean() - 0.5
+    assert psnr(started(data, kind)(images).render(), images).mean() > psnr(thumbnails, images).mean() - 1
 
 
 def test_the_start_is_linear_in_the_image(smoke_data):

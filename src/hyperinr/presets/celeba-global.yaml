@@ -1,4 +1,4 @@
-# The `global` layout on aligned CelebA faces, with backbones of under 50,000 weights.
+# The `global` layout on aligned CelebA faces. The SIREN has under 50,000 weights, the others 75,000.
 project: celeba-global
 
 data: {source: celeba, path: null, size: 64}
@@ -10,16 +10,15 @@ models:
       latent: 1024
       width: 24
       head_widths: [16, 512]
-      train: {steps: 400, batch_size: 4, learning_rate: 0.0002}
-    backbone: {kind: siren, width: 156, depth: 3, frequency: 45}
+      train: {start_steps: 300, steps: 64, batch_size: 8, learning_rate: 0.00005}
+    backbone: {kind: siren, width: 156, depth: 3, frequency: 90}
   fourier:
     <<: *hypernetwork
-    backbone: {kind: fourier, width: 126, depth: 2, frequency: 25}
-    train: &shorter {steps: 300, batch_size: 4, learning_rate: 0.0002}
+    backbone: {kind: fourier, width: 156, depth: 2, frequency: 40}
   relu:
     <<: *hypernetwork
-    backbone: {kind: relu, width: 156, depth: 3}
-    train: *shorter
+    backbone: {kind: relu, width: 192, depth: 3}
+    train: {start_steps: 600, steps: 64, batch_size: 8, learning_rate: 0.00005}
 
 lpips: {backbone: alex, weights: null}
 evaluate: {images: null, lpips_images: 500}

@@ -6,11 +6,11 @@ data: {source: cifar10, path: null, size: 32}
 models:
   siren:
     layout: global
-    backbone: {kind: siren, width: 256, depth: 2, frequency: 30}
+    backbone: {kind: siren, width: 256, depth: 2, frequency: 45}
     latent: 384
     width: 32
     head_widths: [16, 768]
-    train: {steps: 300, batch_size: 16, learning_rate: 0.0002, ssim_weight: 10}
+    train: {start_steps: 400, steps: 64, batch_size: 32, learning_rate: 0.00005, ssim_weight: 10}
 
 lpips: {backbone: alex, weights: null}
 evaluate: {images: null, lpips_images: 2000}

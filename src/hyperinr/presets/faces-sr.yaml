@@ -9,7 +9,7 @@ models:
     train: {steps: 4000, batch_size: 8, crop: 64, learning_rate: 0.005}
   faces-sharp:
     <<: *upscaler
-    train: {steps: 4000, batch_size: 4, crop: 64, learning_rate: 0.005, lpips_weight: 20, lpips_share: 0.1}
+    train: {steps: 4000, batch_size: 4, crop: 64, learning_rate: 0.005, lpips_weight: 8, lpips_share: 0.1}
   siren:
     <<: &brief
       <<: *upscaler

@@ -43,6 +43,8 @@ class TrainSettings(Section):
     """A file for that term, as in `lpips.weights`; null downloads it."""
     turns: bool = False
     """Also train on images turned by right angles, which suits patches of photos but not aligned images."""
+    start_steps: int = Field(100, ge=0)
+    """Steps in which a `global` model's base weights learn to span the images, before the budget's steps."""
     seed: int = Field(0, ge=0, lt=2**32)
 
     @model_validator(mode="after")

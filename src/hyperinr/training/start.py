@@ -19,8 +19,6 @@ from hyperinr.training.global_start import start_global
 PATCHES_PER_NUMBER = 32
 DETAIL_FLOOR = 0.02
 RIDGE = 3e-3
-MOST_UNIT_STEPS = 300
-STEPS_A_MINUTE = 100  # of those, so that they take a small part of a short budget
 
 
 def fingerprint(
@@ -47,15 +45,14 @@ def build_model(settings: ModelSettings, data: PreparedData, initial: Hypernetwo
     return model
 
 
-def start_linear(model: Hypernetwork, data: PreparedData, budget: TrainSettings) -> None:
+def start_linear(model: Hypernetwork, data: PreparedData, settings: TrainSettings) -> None:
     """Make a reconstruction model about as good as PCA. A residual one starts as bicubic."""
     if model.is_residual:
         return
     if isinstance(model.layout, LocalLayout):
         _start_local(model, model.layout, data)
     else:
-        steps = budget.steps or int(STEPS_A_MINUTE * (budget.minutes or 0))
-        start_global(model, data, min(steps, MOST_UNIT_STEPS))
+        start_global(model, data, settings.start_steps)
 
 
 @torch.no_grad()
