@@ -126,8 +126,9 @@ def test_the_shipped_model_gets_better_between_the_pixels_too():
 @pytest.mark.parametrize("layout", LAYOUTS)
 def test_a_residual_field_is_refined_on_a_larger_image(make_model, layout, size):
     images = smooth_images(1, size).round()
-    backbone = {"width": 48, "depth": 2, "frequency": 30} if layout == "global" else {}
-    field = make_model(layout=layout, task="super_resolution", backbone=backbone)(shrink(images, (16, 16)))
+    backbone = {"width": 48, "depth": 2, "frequency": 30}
+    settings = {"backbone": backbone} if layout == "global" else {"lowest_scale": 2, "scale": 4}
+    field = make_model(layout=layout, task="super_resolution", **settings)(shrink(images, (16, 16)))
 
     refined, reported = curve(field, images, 8)
 

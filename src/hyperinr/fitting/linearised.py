@@ -38,25 +38,18 @@ class LatticeInputs:
         return torch.cat([2 * self.lattice.joined(separated), errors.sum(2, keepdim=True)], dim=2)
 
 
-def first_inputs(backbone: Backbone, coords: Tensor, columns: int) -> Inputs | LatticeInputs:
-    """For coords (2, points) that are a grid, row by row."""
+def _first_inputs(backbone: Backbone, coords: Tensor, columns: int) -> Inputs | LatticeInputs:
     if backbone.lattice:
         return LatticeInputs(Lattice.of(backbone), coords[1, ::columns], coords[0, :columns])
-    features = _features(backbone, coords)
-    return Inputs(functional.pad(features, (0, 0, 0, 1), value=1.0)[None])
-
-
-def _features(backbone: Backbone, coords: Tensor) -> Tensor:
-    if backbone.fourier is None:
-        return coords
-    phases = backbone.fourier @ coords
-    return torch.cat([phases.sin(), phases.cos()])
+    return Inputs(functional.pad(backbone.features(coords), (0, 0, 0, 1), value=1.0)[None])
 
 
 class Linearised:
     """Layers are (batch, outputs, inputs + 1), with the omega of a sine already multiplied in."""
 
-    def __init__(self, layers: list[Tensor], first: Inputs | LatticeInputs, *, sines: bool) -> None:
+    def __init__(self, backbone: Backbone, layers: list[Tensor], coords: Tensor, columns: int) -> None:
+        """`coords` (2, points) are a grid of so many `columns`, row by row."""
+        first, sines = _first_inputs(backbone, coords, columns), backbone.omega(0) is not None
         self.layers, self.inputs, self.slopes = layers, [first], list[Tensor]()
         for layer in layers[:-1]:
             sums = self.inputs[-1].through(layer)

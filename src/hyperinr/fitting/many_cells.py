@@ -93,7 +93,7 @@ class ManyCells:
 
         identity = torch.eye(self.last.shape[-1], device=device)
         grid = torch.cartesian_prod(coords, coords).flip(1).T
-        units = self.field.backbone([*self.shared, identity], grid).double()
+        units = self.field.backbone_at(self.size)([*self.shared, identity], grid).double()
         weighted = units * importance.flatten()
         gram = weighted @ units.T
         fit = torch.linalg.solve(gram + DAMPING * gram.diagonal().mean() * identity, weighted)

@@ -10,10 +10,10 @@ from torch.nn import functional
 from hyperinr.fields.field import Field, Size
 from hyperinr.fields.sampling import pixel_centres
 from hyperinr.fields.tiling import Tile, tiles
-from hyperinr.fitting.linearised import Linearised, first_inputs
+from hyperinr.fitting.linearised import Linearised
 from hyperinr.images.resizing import resize
 
-TILE_UNITS = 2**22
+TILE_UNITS = 2**20
 """Activations of all layers and images in a tile."""
 KEPT_UNITS = 2**25
 """Up to this many are kept between the passes of a step; beyond it, each pass computes them again."""
@@ -93,11 +93,10 @@ class OneCell:
 
     def _part(self, tile: Tile) -> tuple[slice, Linearised]:
         """A tile's run of pixels, and the network there."""
-        (rows, columns), backbone = tile, self.field.backbone
+        rows, columns = tile
         coords = pixel_centres(self.size, rows, columns, self.field.device).T
-        inputs = first_inputs(backbone, coords, len(columns))
         first = rows.start * self.size[1] + columns.start
-        network = Linearised(self.weights, inputs, sines=backbone.omega(0) is not None)
+        network = Linearised(self.field.backbone, self.weights, coords, len(columns))
         return slice(first, first + coords.shape[1]), network
 
     def _refresh(self, squared_error: Tensor) -> None:
