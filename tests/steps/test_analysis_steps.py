@@ -184,3 +184,9 @@ def test_replacing_the_target_leaves_the_super_resolved_image_unchanged(make_mod
     assert not np.array_equal(samples[0]["true image"], samples[1]["true image"])
     assert not np.array_equal(samples[0]["sr"], samples[0][BICUBIC])
     np.testing.assert_array_equal(samples[0]["sr"], samples[1]["sr"])
+
+
+def test_the_trained_scales_and_twice_the_largest_are_tested(make_model, tmp_path):
+    model = ENLARGING | {"lowest_scale": 2, "scale": 4}
+    study = Study(make_model, smooth_data(tmp_path), {"sr": model}, superres={"real_file_images": 0})
+    assert {name.partition("_")[0] for name in study.run(superres)["sr"]} == {"x2", "x3", "x4", "x8"}

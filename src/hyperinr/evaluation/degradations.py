@@ -57,4 +57,4 @@ def _through_jpeg(image: Tensor, quality: int) -> Tensor:
     file = io.BytesIO()
     levels = (255 * image).round().byte().permute(1, 2, 0).squeeze(2).cpu().numpy()
     Image.fromarray(levels).save(file, "JPEG", quality=quality)
-    return torch.from_numpy(np.atleast_3d(Image.open(file)) / 255).permute(2, 0, 1).to(image)
+    return torch.from_numpy(np.atleast_3d(np.asarray(Image.open(file))) / 255).permute(2, 0, 1).to(image)
