@@ -38,7 +38,7 @@ def train(setup, folder):
 
     def work():
         model = build_model(settings, data, None).to(setup.device)
-        start_linear(model, data)
+        start_linear(model, data, settings.train)
         optimizer = torch.optim.Adam(model.parameters(), 1e-3)
         for _ in range(settings.train.steps):
             rows = random.integers(data.count("train"), size=settings.train.batch_size)

@@ -38,10 +38,9 @@ def check_size_options(args: Namespace) -> None:
 def requested_size(args: Namespace, native: tuple[int, int]) -> tuple[int, int]:
     """(height, width), to the nearest pixel."""
     height, width = native
+    down, across = args.scale or (1, 1)
     if args.width or args.height:
         down = across = Fraction(args.width, width) if args.width else Fraction(args.height, height)
-    else:
-        down, across = args.scale or (1, 1)
     size = args.height or scaled_side(height, down), args.width or scaled_side(width, across)
     if max(size) > MAX_SIDE:
         raise HyperinrError(f"The size asked for is past {describe_limit()}.")

@@ -26,7 +26,8 @@ def batch_share(source: Size, size: Size) -> float:
 @torch.no_grad()
 def render_pictures(model: Hypernetwork, jobs: Sequence[tuple[Picture, Size]]) -> list[Picture]:
     """`model(picture).picture(size)` for each job, up to rounding."""
-    alike, results = defaultdict(list), {}
+    alike = defaultdict(list)
+    results: dict[int, Picture] = {}
     for job, (picture, size) in enumerate(jobs):
         alike[picture.size, size].append((job, picture))
     for (source, size), members in alike.items():
