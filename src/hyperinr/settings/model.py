@@ -33,6 +33,8 @@ class TrainSettings(Section):
     """Train on random squares of this side: more, smaller steps from large images."""
     spoiled: float = Field(0.0, ge=0, le=1)
     """Share of super-resolution inputs that get another shrinking kernel, noise or JPEG compression."""
+    error_floor: float | None = Field(None, gt=0)
+    """Added to each image's squared error in the loss. Null is 1e-5, or 5e-4 for super-resolution."""
     ssim_weight: float = Field(0.0, ge=0)
     """Weight of 1 - SSIM in the loss, which trades a little PSNR for SSIM."""
     lpips_weight: float = Field(0.0, ge=0)

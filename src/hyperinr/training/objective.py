@@ -53,6 +53,7 @@ class Objective(nn.Module):
     def __init__(self, model: Hypernetwork, settings: TrainSettings) -> None:
         super().__init__()
         self.model, self.settings, self.lpips = model, settings, None
+        self.floor = settings.error_floor or (RESIDUAL_FLOOR if model.is_residual else ERROR_FLOOR)
         if settings.lpips_weight:
             self.lpips = load_lpips(LpipsSettings(backbone="vgg", weights=settings.vgg_weights), model.device)
 
@@ -76,7 +77,7 @@ class Objective(nn.Module):
             squared = squared + GRID_WEIGHT * grid_error(
                 error, field.cell * target.shape[3] // inputs.shape[3]
             )
-        loss = (squared + (RESIDUAL_FLOOR if self.model.is_residual else ERROR_FLOOR)).log()
+        loss = (squared + self.floor).log()
         if self.settings.ssim_weight and factor == 1:
             loss = loss + self.settings.ssim_weight * (1 - ssim(result.contiguous(), target.contiguous()))
         if self.lpips is not None and terms.perceptual:
