@@ -134,6 +134,8 @@ def test_a_residual_field_is_refined_on_a_larger_image(make_model, layout, size)
 
     assert reported[-1] > reported[0] + 3
     torch.testing.assert_close(reported[-1], psnr(refined.render(size), images), atol=0.1, rtol=0)
+    with pytest.raises(UsageError, match="refine it on a larger image"):
+        hyperinr.refine(field, field.base)
 
 
 @pytest.mark.parametrize("kind", [*KINDS, "lattice", "residual"])

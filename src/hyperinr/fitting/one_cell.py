@@ -40,6 +40,8 @@ class OneCell:
     rights: list[Tensor | None]
 
     def __init__(self, field: Field, size: Size) -> None:
+        # At a fractional scale, a residual field is evaluated on a finer grid and then filtered.
+        self.rendered, size = size, field._sampled(size)
         self.field, self.size, backbone, layers = field, size, field.backbone, field.layers()
         self.omegas = [backbone.omega(index) or 1.0 for index in range(len(layers) - 1)] + [1.0]
         self.base = None if field.base is None else resize(field.base, size).flatten(2)
@@ -70,10 +72,10 @@ class OneCell:
         if self.base is not None:
             self.slope = self.field.bound / values.cosh().square()
             values = self.base + self.field.bound * values.tanh()
-        return values.unflatten(2, self.size)
+        return self._as_images(values)
 
     def gradient(self, errors: Tensor) -> list[Tensor]:
-        errors = errors.flatten(2) * self.slope
+        errors = resize(errors, self.size).flatten(2) * self.slope
         return _totals(network.gradient(errors[..., run]) for run, network in self._parts())
 
     def propose(self, errors: Tensor, step: int) -> tuple[list[Tensor], Tensor]:
@@ -86,7 +88,10 @@ class OneCell:
             for left, gradient, right in zip(self.lefts, self.gradient(raised), self.rights, strict=True)
         ]
         change = torch.cat([network.forward(direction) for _, network in self._parts()], dim=2)
-        return direction, (change * self.slope).view_as(errors)
+        return direction, self._as_images(change * self.slope)
+
+    def _as_images(self, values: Tensor) -> Tensor:
+        return resize(values.unflatten(2, self.size), self.rendered)
 
     def _parts(self) -> Iterable[tuple[slice, Linearised]]:
         return self.kept or map(self._part, self.tiles)

@@ -168,6 +168,8 @@ def _check(field: Field, target: Tensor, steps: int, method: str, rate: float | 
         raise UsageError(f"Only the method adam takes a rate, which is above 0; got {method} and {rate}.")
     if len(target) != len(field):
         raise UsageError(f"The field holds {len(field)} images, and {len(target)} were given.")
+    if (height, width) == field.size and field.backbone.scales:
+        raise UsageError("A super-resolution field holds its input exactly; refine it on a larger image.")
     if (height, width) != field.size and (
         field.base is None or height < field.size[0] or width < field.size[1]
     ):
