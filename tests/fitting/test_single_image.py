@@ -13,7 +13,7 @@ from hyperinr.evaluation.metrics import psnr
 from hyperinr.fields.sampling import pixel_centres
 from hyperinr.fitting import single_image
 from hyperinr.fitting.choices import BACKBONES
-from hyperinr.fitting.defaults import MOST_FEATURES, default_network
+from hyperinr.fitting.defaults import MOST_FEATURES, default_network, seeded
 from hyperinr.fitting.descent import Recipe, descend, strides_for, sub_grids
 from hyperinr.fitting.networks import parameter_count
 from hyperinr.images.resizing import resize, shrink
@@ -89,6 +89,16 @@ def test_a_fit_that_diverges_returns_its_best_step_and_says_so(monkeypatch, capl
     assert fit.diverged and fit.best.step == 40
     assert (fit.field.render().clamp(0, 1) - PHOTO).square().mean() == pytest.approx(fit.best.error, rel=1e-3)
     assert "diverged" in caplog.text and "best step, 40," in caplog.text
+
+
+def test_a_batch_taken_in_bands_gives_the_same_steps():
+    def errors(points_at_once):
+        with seeded(0):
+            network, _ = default_network("siren", SMALL[0])
+        network.points_at_once = points_at_once
+        return [check.error for check in descend(network, SMALL[0], Recipe("adam", 12, 0.01)).checks]
+
+    assert errors(80) == pytest.approx(errors(1000), rel=1e-3)
 
 
 def test_an_exact_fit_ends_early():

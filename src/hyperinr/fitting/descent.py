@@ -75,26 +75,38 @@ def descend(network: Network, image: Tensor, recipe: Recipe, *, seed: int = 0, p
     interval = max(CHECK_STEPS, 3 * math.prod(recipe.strides) // math.prod(check_strides))
     update = _optimizer(recipe.optimizer, network)
 
-    def compare(rows: Tensor, columns: Tensor) -> tuple[Tensor, Tensor]:
-        return network(y[rows], x[columns]), image[:, rows[:, None], columns]
+    def measure(rows: Tensor, columns: Tensor, *, learns: bool) -> Tensor:
+        """The error on these pixels. If it `learns`, the parameters get their gradients."""
+        wanted = image[:, rows[:, None], columns]
+        band, results = max(network.points_at_once // len(columns), 1), []
+        for down, part in zip(y[rows].split(band), wanted.split(band, dim=1), strict=True):
+            with torch.set_grad_enabled(learns):
+                result = network(down, x[columns])
+                if learns:
+                    ((result - part).square().sum() / wanted.numel()).backward()
+            results.append(result.detach())
+        result = torch.cat(results, dim=1)
+        if learns and recipe.annealed:
+            # The gradient of the logarithm keeps its size, and Adam's running variance, as the error falls.
+            loss = (result - wanted).square().mean() + EXACT
+            for parameter, _ in network.parameters:
+                parameter.grad /= loss  # type: ignore[operator]
+        return (result.clamp(0, 1) - wanted).square().mean().where(result.isfinite().all(), math.inf)
 
     checks: list[Check] = []
     best, lowest = network.field(size), math.inf
     with progress_bar(recipe.steps * progress, "step") as bar:
         for step in range(recipe.steps + 1):
-            result, wanted = compare(*next(batches))
-            if is_full_batch or step % interval == 0 or step == recipe.steps:
-                with torch.no_grad():
-                    error = _clamped_error(*((result, wanted) if is_full_batch else compare(*checked)))
+            is_last = step == recipe.steps
+            batch_error = measure(*next(batches), learns=not is_last)
+            if is_full_batch or step % interval == 0 or is_last:
+                error = float(batch_error if is_full_batch else measure(*checked, learns=False))
                 checks.append(Check(step, time.perf_counter() - began, error))
                 if error < lowest:
                     best, lowest = network.field(size), error
-                    bar.set_postfix_str(f"{-10 * math.log10(max(error, EXACT)):.1f} dB", refresh=False)
-            if step == recipe.steps or not EXACT < checks[-1].error < math.inf:
-                break
-            loss = (result - wanted).square().mean()
-            # The logarithm keeps the gradients' size, and so Adam's running variance, as the error falls.
-            ((loss + EXACT).log() if recipe.annealed else loss).backward()
+                if is_last or not EXACT < error < math.inf:
+                    break
+                bar.set_postfix_str(f"{-10 * math.log10(error):.1f} dB", refresh=False)
             update(step + 1, recipe.rate_at(step + 1))
             bar.update()
     return Fit(best, network.field(size), checks)
@@ -122,10 +134,6 @@ def sub_grids(
         grids = list(product(deal(size[0], strides[0]), deal(size[1], strides[1])))
         for index in torch.randperm(len(grids), generator=generator).tolist():
             yield grids[index]
-
-
-def _clamped_error(result: Tensor, wanted: Tensor) -> float:
-    return float((result.clamp(0, 1) - wanted).square().mean().where(result.isfinite().all(), math.inf))
 
 
 def _optimizer(name: str, network: Network) -> Callable[[int, float], None]:

@@ -15,6 +15,7 @@ from hyperinr.fields.weights import HeldWeights
 class Network(ABC):
     parameters: list[tuple[nn.Parameter, float]]
     """Each with its factor on the learning rate."""
+    points_at_once = 2**19
 
     @abstractmethod
     def __call__(self, y: Tensor, x: Tensor) -> Tensor:
@@ -51,6 +52,8 @@ class DenseNetwork(Network):
             matrix = nn.Parameter(matrix)
             self.parameters.append((matrix, matrix_rate))
         self._backbone = replace(backbone, fourier=matrix)
+        if device.type == "cpu":  # activations that stay in the cache
+            self.points_at_once = 2**20 // len(layers[0])
 
     def __call__(self, y: Tensor, x: Tensor) -> Tensor:
         coords = torch.stack(torch.meshgrid(x, y, indexing="xy")).flatten(1)
