@@ -1,7 +1,6 @@
 """Refining a one-cell field, in which every layer belongs to the image."""
 
 from collections.abc import Iterable
-from itertools import zip_longest
 
 import torch
 from torch import Tensor
@@ -17,7 +16,7 @@ TILE_UNITS = 2**20
 """Activations of all layers and images in a tile."""
 KEPT_UNITS = 2**25
 """Up to this many are kept between the passes of a step; beyond it, each pass computes them again."""
-INPUT_DAMPING = 3e-3
+INPUT_DAMPING = 3e-4
 OUTPUT_DAMPING = 3e-2
 BEND_DAMPING = 3e-3
 """Times the squared error, it keeps a step within the range in which the units are about linear."""
@@ -116,9 +115,8 @@ class OneCell:
         outputs, inputs = means[:depth], means[depth:]
         # A hidden layer's outputs are the next layer's inputs, and the last layer does not bend.
         bends = [BEND_DAMPING * squared_error / _mean_diagonal(gram) for gram in inputs[1 - depth :]]
-        self.lefts = [
-            _inverse(gram, OUTPUT_DAMPING, bend) for gram, bend in zip_longest(outputs, bends, fillvalue=0)
-        ]
+        pairs = zip(outputs, [*bends, torch.zeros_like(squared_error)], strict=True)
+        self.lefts = [_inverse(gram, OUTPUT_DAMPING, bend) for gram, bend in pairs]
         self.rights = [None] * (depth - len(inputs)) + [_inverse(gram, INPUT_DAMPING) for gram in inputs]
 
 
