@@ -10,15 +10,14 @@ models:
       latent: 1024
       width: 24
       head_widths: [16, 512]
-      train: {start_steps: 300, steps: 64, batch_size: 8, learning_rate: 0.00005}
-    backbone: {kind: siren, width: 156, depth: 3, frequency: 90}
+      train: {start_steps: 800, steps: 1000, batch_size: 32, learning_rate: 0.0003}
+    backbone: {kind: siren, width: 156, depth: 3, frequency: 100}
   fourier:
     <<: *hypernetwork
-    backbone: {kind: fourier, width: 156, depth: 2, frequency: 40}
+    backbone: {kind: fourier, width: 156, depth: 2, frequency: 18}
   relu:
     <<: *hypernetwork
     backbone: {kind: relu, width: 192, depth: 3}
-    train: {start_steps: 600, steps: 64, batch_size: 8, learning_rate: 0.00005}
 
 lpips: {backbone: alex, weights: null}
 evaluate: {images: null, lpips_images: 500}

@@ -6,7 +6,7 @@ data: {source: cifar10, path: null, size: 32}
 models:
   siren:
     layout: global
-    backbone: {kind: siren, width: 256, depth: 2, frequency: 45}
+    backbone: {kind: siren, width: 256, depth: 2, frequency: 25}
     latent: 384
     width: 32
     head_widths: [16, 768]

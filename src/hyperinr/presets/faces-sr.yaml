@@ -5,8 +5,8 @@ data: {source: celeba, path: null, size: 128}
 
 models:
   faces:
-    <<: &upscaler {task: super_resolution, scale: 2, dense: true, width: 32, blocks: 6}
-    train: {steps: 4000, batch_size: 8, crop: 64, learning_rate: 0.005}
+    <<: &upscaler {task: super_resolution, scale: 2, dense: true, width: 32, blocks: 11}
+    train: {steps: 14000, batch_size: 2, learning_rate: 0.005, error_floor: 0.00001}
   faces-sharp:
     <<: *upscaler
     train: {steps: 4000, batch_size: 4, crop: 64, learning_rate: 0.005, lpips_weight: 8, lpips_share: 0.1}

@@ -106,4 +106,4 @@ class Batches(Dataset[tuple[Tensor, Tensor]]):
             ]
             images = torch.stack(crops)
         images = images.flip(-1) if random.random() < 0.5 else images
-        return images.rot90(int(random.integers(4)), (2, 3)) if train.turns else images
+        return images.rot90(int(random.integers(4)), (2, 3)).contiguous() if train.turns else images

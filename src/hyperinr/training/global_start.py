@@ -19,7 +19,7 @@ from hyperinr.models.global_ import FEATURE_GRID, GlobalLayout, ResNetEncoder
 from hyperinr.models.hypernetwork import Hypernetwork
 from hyperinr.training.batches import data_in_batches
 
-BASIS_RATE = 0.01
+BASIS_RATE = 0.004
 RIDGE = 1e-3
 IMAGES_PER_FEATURE = 8
 SAMPLED_PIXELS = 2**17
