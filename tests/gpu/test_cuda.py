@@ -91,7 +91,7 @@ def test_fields_render_as_on_a_cpu_and_so_do_replays(make_model, fields, size):
 
 def test_a_graph_outlives_the_cache_of_its_constants(make_model):
     render, images = make_model().cuda().renderer((50, 50)), torch.rand(1, 3, 32, 32)
-    first = [render(images) for _ in range(4)][0]
+    first, *_ = [render(images) for _ in range(4)]  # the last is replayed
 
     for length in range(100, 400):
         plan_axis(range(length), length, 32, 2, torch.device("cuda", 0))

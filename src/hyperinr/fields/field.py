@@ -181,7 +181,7 @@ class Field:
         )
         return enlarged + self.bound * values.tanh()
 
-    def _sampled(self, size: Size) -> Size:
+    def sampled_size(self, size: Size) -> Size:
         """Where the network is evaluated for a render at `size`, which is then filtered from that."""
         if self.backbone.scales is None or (size[0] <= self.size[0] and size[1] <= self.size[1]):
             # Point samples further apart than the native pixels would alias.
@@ -193,18 +193,20 @@ class Field:
 
     def _tile(self, size: Size) -> int:
         """An enlarged tile holds fewer cells, and the weight head's margin around them is wasted work."""
-        scale = min(sampled // native for sampled, native in zip(self._sampled(size), self.size, strict=True))
+        scale = min(
+            sampled // native for sampled, native in zip(self.sampled_size(size), self.size, strict=True)
+        )
         return TILE if self.cell is None else TILE * min(scale + 1, 4) // 2
 
     def _result_tile(self, size: Size, tile: int) -> Size:
         """The part of the result that one sampled tile gives; the filter reads 6 pixels more."""
-        if (sampled := self._sampled(size)) == size:
+        if (sampled := self.sampled_size(size)) == size:
             return tile, tile
         down, across = (max(tile * size[axis] // sampled[axis] - 6, 4) for axis in (0, 1))
         return down, across
 
     def _render(self, size: Size, rows: range, columns: range, tile: int) -> Tensor:
-        sampled = self._sampled(size)
+        sampled = self.sampled_size(size)
         read = partial(assemble, partial(self._render_tile, sampled), side=tile)
         if sampled == size:
             return read(rows, columns)

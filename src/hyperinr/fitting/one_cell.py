@@ -40,7 +40,7 @@ class OneCell:
 
     def __init__(self, field: Field, size: Size) -> None:
         # At a fractional scale, a residual field is evaluated on a finer grid and then filtered.
-        self.rendered, size = size, field._sampled(size)
+        self.rendered, size = size, field.sampled_size(size)
         self.field, self.size, backbone, layers = field, size, field.backbone, field.layers()
         self.omegas = [backbone.omega(index) or 1.0 for index in range(len(layers) - 1)] + [1.0]
         self.base = None if field.base is None else resize(field.base, size).flatten(2)

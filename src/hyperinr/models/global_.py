@@ -1,6 +1,7 @@
 """The `global` layout: a ResNet to one latent vector, and a two-layer head for each layer of the backbone."""
 
 from itertools import pairwise
+from typing import cast
 
 from torch import Tensor, nn
 from torch.nn import functional
@@ -69,6 +70,10 @@ class WeightHead(nn.Module):
         self.delta = nn.Sequential(nn.Linear(latent, width), nn.SiLU(), nn.Linear(width, layer.numel()))
         self.log_alpha = nn.Parameter((0.1 * layer.std()).log())
 
+    @property
+    def linears(self) -> list[nn.Linear]:
+        return [layer for layer in self.delta if isinstance(layer, nn.Linear)]
+
     def forward(self, latent: Tensor) -> Tensor:
         return self.log_alpha.exp() * self.delta(latent).float()
 
@@ -86,6 +91,10 @@ class GlobalLayout(nn.Module):
         self.heads = nn.ModuleList(
             WeightHead(self.latent, last if layer is layers[-1] else hidden, layer) for layer in layers
         )
+
+    @property
+    def weight_heads(self) -> list[WeightHead]:
+        return cast(list[WeightHead], list(self.heads))
 
     def encode(self, images: Tensor) -> Tensor:
         return self.encoder(images)
@@ -105,7 +114,7 @@ class GlobalLayout(nn.Module):
     def unflattened(self) -> dict[Tensor, tuple[int, int, int]]:
         """The three dimensions behind each weight matrix that flattens two of them."""
         projection = self.encoder.projection
-        shapes = {head.delta[-1].weight: head.shape for head in self.heads}
+        shapes = {head.linears[1].weight: head.shape for head in self.weight_heads}
         return shapes | {
             projection.weight: (self.latent, projection.in_features // FEATURE_GRID**2, FEATURE_GRID**2)
         }

@@ -73,7 +73,7 @@ class Architecture(Section):
     blocks: int = Field(3, ge=0, le=64)
     """Residual blocks in a `local` weight head."""
     dense: bool = False
-    """Dense 3x3 filters in a super-resolution head, in place of depthwise ones: better for the time they take."""
+    """Dense 3x3 filters in a super-resolution head, which beat depthwise ones at equal time."""
     encoder_blocks: int = Field(2, ge=0, le=64)
     """Residual blocks before a `local` encoder's transform."""
     scale: int = Field(2, ge=2, le=16)

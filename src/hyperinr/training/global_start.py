@@ -1,4 +1,4 @@
-"""A start for the `global` layout at about the quality of PCA, which it takes an hour of steps to find.
+"""A start for the `global` layout at about the quality of PCA, which thousands of steps would not reach.
 
 The base weights learn units that span the images. The encoder and the last head then become the linear map
 from an image to its best last layer. They can, since `silu(x) - silu(-x) = x`: half of each layer's
@@ -15,7 +15,7 @@ from torch.nn import functional
 from hyperinr.data.prepared import PreparedData
 from hyperinr.fields.sampling import pixel_centres
 from hyperinr.fitting.soap import Soap
-from hyperinr.models.global_ import FEATURE_GRID, GlobalLayout, ResNetEncoder
+from hyperinr.models.global_ import FEATURE_GRID, GlobalLayout, ResNetBlock, ResNetEncoder
 from hyperinr.models.hypernetwork import Hypernetwork
 from hyperinr.training.batches import data_in_batches
 
@@ -69,7 +69,7 @@ def _learn_units(model: Hypernetwork, images: Images, steps: int) -> None:
 
 
 def _components(samples: Tensor, count: int) -> tuple[Tensor, Tensor]:
-    """The strongest directions (count, numbers) of samples, and their deviations; zeros where none are left."""
+    """The strongest directions (count, numbers) of samples, and their deviations, padded with zeros."""
     variances, vectors = torch.linalg.eigh((samples.T @ samples).double() / len(samples))
     missing = count - len(variances)  # negative padding crops
     directions = functional.pad(vectors.T.flip(0), (0, 0, 0, missing))
@@ -83,13 +83,14 @@ def _paired(weight: Tensor, dim: int) -> Tensor:
 def _start_encoder(encoder: ResNetEncoder, images: Images) -> None:
     signal = torch.cat([encoder.scaled(batch) for batch in itertools.islice(images(), 4)])
     for index, block in enumerate(encoder.blocks):
+        assert isinstance(block, ResNetBlock)
         side, signal = block.stride, block.padded(signal)
         patches = functional.unfold(signal, side, stride=side).mT.flatten(0, 1)
         kernel = _components(patches, block.shortcut.out_channels // 2)[0].unflatten(1, (-1, side, side))
         kernel = kernel / side  # keeps the signal about as large as the main path's
         signal = functional.conv2d(signal, kernel, stride=side)
         block.shortcut.weight.copy_(_paired(_paired(kernel, 1) if index else kernel, 0))
-        block.main[-1].weight.zero_()
+        block.main.get_parameter("4.weight").zero_()  # the last GroupNorm's gain
 
     grids = torch.cat([torch.sub(*encoder.grid(batch).chunk(2, dim=1)) for batch in images()]).flatten(1)
     directions, deviations = _components(grids - grids.mean(dim=0), encoder.projection.out_features)
@@ -100,11 +101,11 @@ def _start_encoder(encoder: ResNetEncoder, images: Images) -> None:
 
 
 def _start_heads(model: Hypernetwork, layout: GlobalLayout, images: Images) -> None:
-    for head in layout.heads:
-        for parameter in head.delta[-1].parameters():
+    for head in layout.weight_heads:
+        for parameter in head.linears[1].parameters():
             parameter.zero_()
-    last, units = layout.heads[-1], _units(model)
-    first, _, second = last.delta
+    last, units = layout.weight_heads[-1], _units(model)
+    first, second = last.linears
     pairs = min(first.out_features // 2, layout.latent)
     first.weight[: 2 * pairs] = _paired(torch.eye(pairs, layout.latent), 0)
     first.bias[: 2 * pairs] = 0
