@@ -90,7 +90,8 @@ def descend(network: Network, image: Tensor, recipe: Recipe, *, seed: int = 0, p
             # The gradient of the logarithm keeps its size, and Adam's running variance, as the error falls.
             loss = (result - wanted).square().mean() + EXACT
             for parameter, _ in network.parameters:
-                parameter.grad /= loss  # type: ignore[operator]
+                assert parameter.grad is not None
+                parameter.grad /= loss
         return (result.clamp(0, 1) - wanted).square().mean().where(result.isfinite().all(), math.inf)
 
     checks: list[Check] = []

@@ -70,7 +70,7 @@ def _colours(image: Any) -> tuple[Tensor, Appearance | None]:
         channels, size = image.shape[1], image.shape[2:]
     else:
         raise UsageError(f"A fit takes one image, as (1, 1 or 3, height, width), not {tuple(image.shape)}.")
-    check_size(*size, max_pixels=MOST_PIXELS)
+    check_size(size[0], size[1], MOST_PIXELS)
     batch, appearance = as_batch(image, channels)
     return batch[0].detach().clamp(0, 1), appearance
 
