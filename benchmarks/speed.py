@@ -80,7 +80,7 @@ def main() -> int:
     if args.output:
         print(*tables.make(results).values(), sep="\n")
     else:
-        PAGE.write_text(tables.fill(PAGE.read_text(), results))
+        PAGE.write_text(tables.fill(PAGE.read_text(), tables.make(results)))
     print(f"{time.monotonic() - started:.0f} s in all." + "".join(f"\nFailed: {name}" for name in failed))
     return bool(failed)
 

@@ -127,8 +127,8 @@ def make(results):
     }
 
 
-def fill(page, results):
+def fill(page, tables):
     """Replace the table under each `<!-- name -->`."""
-    for name, table in make(results).items():
+    for name, table in tables.items():
         page = re.sub(rf"(<!-- {name} -->\n)(\|.*\n)*", lambda found, table=table: found[1] + table, page)
     return page
