@@ -25,10 +25,11 @@ models:
     backbone: {kind: siren, width: 32, depth: 2, frequency: 15}
     latent: 384
     width: 16
-    train: {steps: 400, learning_rate: 0.003}
+    train: {steps: 200, learning_rate: 0.001}
   super-resolution:
     task: super_resolution
     scale: 2
+    dense: true
     train: {steps: 800}
 
 lpips: {backbone: vgg, weights: null}

@@ -12,8 +12,9 @@ models:
   super-resolution:
     task: super_resolution
     scale: 2
-    width: 48
-    blocks: 4
+    dense: true
+    width: 32
+    blocks: 6
     train: {minutes: 5, batch_size: 16, spoiled: 0.5}
 
 lpips: {backbone: vgg, weights: null}

@@ -14,7 +14,7 @@ models:
     backbone: {kind: relu, width: 16, depth: 2}
     latent: 32
     width: 8
-    train: {steps: 8, batch_size: 8}
+    train: {start_steps: 8, steps: 8, batch_size: 8}
   super-resolution:
     task: super_resolution
     width: 16
