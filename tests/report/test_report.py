@@ -1,4 +1,5 @@
 import base64
+import json
 import subprocess
 import sys
 from html.parser import HTMLParser
@@ -12,6 +13,8 @@ from hyperinr.images.reading import read_picture
 from hyperinr.report.charts import line_chart
 from hyperinr.report.findings import Findings
 from hyperinr.report.galleries import make_enlarged, make_gallery
+from hyperinr.steps import report
+from hyperinr.steps.catalogue import run_step
 from hyperinr.training.record import TrainingRecord
 from tests.evaluation.datasets import smooth_images, write_data
 from tests.evaluation.studies import ENLARGING, GLOBAL, LOCAL, Study
@@ -156,6 +159,19 @@ def test_the_single_image_study_reaches_the_page_and_the_files(study):
     sheet = read_picture(study.folder / "report" / "pictures" / STUDY / "fits.png").pixels
     crop = read_samples(study.folder / "fit", "fits")[TRUE_IMAGE][0, 4:8, 2:6, 0]
     np.testing.assert_array_equal(sheet[25:185:40, 169:329:40, 0], (255 * crop).round())
+
+
+def test_a_pipeline_without_the_fit_stage_gets_the_rest_of_the_report(study, tmp_path, monkeypatch):
+    monkeypatch.setattr(report, "known_runs", lambda *_: {})
+    monkeypatch.setattr(report, "try_publish", lambda *_: None)
+    roles = ("data", "models", "evaluate", "refine", "probe", "superres")
+
+    run_step("report", study.settings, tmp_path / "out", {role: study.folder / role for role in roles})
+
+    text = Page(tmp_path / "out" / "index.html").text
+    assert "Reconstruction in one pass" in text and "Fitting one image" not in text
+    expected = {name: figures for name, figures in study.metrics["report"].items() if name != STUDY}
+    assert json.loads((tmp_path / "out" / "metrics.json").read_bytes()) == expected
 
 
 def test_a_residual_is_what_the_model_adds_to_bicubic():

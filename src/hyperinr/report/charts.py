@@ -69,10 +69,7 @@ def method_charts(findings: Findings) -> dict[str, dict[str, bytes]]:
 
 
 def fitting_charts(findings: Findings) -> dict[str, bytes]:
-    curves, looks = (
-        {name: row.curve for name, row in findings.fit.methods.items()},
-        looks_of(findings.fit.methods),
-    )
+    curves, looks = {name: row.curve for name, row in findings.fits.items()}, looks_of(findings.fits)
     by_step = {name: (curve.steps, curve.psnr) for name, curve in curves.items()}
     by_time = {name: (curve.seconds, curve.psnr) for name, curve in curves.items()}
     return _pair(by_step, by_time, looks, "seconds")

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 
 from hyperinr.data.prepared import Manifest
-from hyperinr.evaluation.fitting_results import FitResults
+from hyperinr.evaluation.fitting_results import FitResults, FitRow
 from hyperinr.evaluation.refinement_results import RefineResults
 from hyperinr.evaluation.results import STUDY, EvaluateResults, ImageResults, ProbeResults, SuperresResults
 from hyperinr.training.record import TrainingRecord
@@ -19,7 +19,12 @@ class Findings:
     refine: RefineResults
     probe: ProbeResults
     superres: SuperresResults
-    fit: FitResults
+    fit: FitResults | None
+
+    @property
+    def fits(self) -> dict[str, FitRow]:
+        """The single-image study's rows, if the pipeline runs it."""
+        return self.fit.methods if self.fit else {}
 
     def lpips_notes(self, results: ImageResults, task: str) -> list[str]:
         """A score flatters the models that were trained on it."""
@@ -46,6 +51,8 @@ class Findings:
         for step in ("evaluate", "refine", "probe", "superres"):
             for name, figures in getattr(self, step).metrics().items():
                 found.setdefault(name, {})[step] = figures
+        if self.fit is None:
+            return found
         found[STUDY] = {
             "setup": self.fit.model_dump(include={"size", "steps", "learning_rate"}),
             "bicubic": {f"{name}_psnr": round(value, 6) for name, value in self.fit.bicubic},

@@ -68,8 +68,9 @@ def _super_resolution(findings: Findings) -> Headline | None:
     return None
 
 
-def _single_image(findings: Findings) -> Headline:
-    study = findings.fit
+def _single_image(findings: Findings) -> Headline | None:
+    if (study := findings.fit) is None:
+        return None
     others = {name: row.best.psnr for name, row in study.methods.items() if name != DEFAULT_FIT}
     default = study.methods[DEFAULT_FIT]
     detail = (

@@ -181,11 +181,12 @@ def _real_files(findings: Findings) -> Table:
 
 
 def _single_image(findings: Findings) -> Table:
-    study = findings.fit
     fitted = [Column("Last PSNR", ".2f"), Column("Best PSNR", ".2f"), Column("Best step", ",")]
     unseen = [Column("Held-out PSNR", ".2f"), Column("PSNR at x2", ".2f")]
     errors = [Column("MSE", ".2e"), Column("Sobel MSE", ".2e")]
     table = Table([METHOD, *fitted, *unseen, *errors, *COSTS])
+    if (study := findings.fit) is None:
+        return table
     for name, row in study.methods.items():
         decibels = row.last.psnr, row.best.psnr, row.best.step, row.unseen.held_out, row.unseen.enlarged
         table.rows.append(

@@ -22,6 +22,8 @@ class Step:
     """The parts of params.yaml that it depends on."""
     computes: bool = False
     """Whether it runs models, and so takes a device."""
+    optional: tuple[str, ...] = ()
+    """The inputs that it can do without."""
 
 
 STEPS = {
@@ -35,6 +37,7 @@ STEPS = {
     "report": Step(
         ("data", "models", "evaluate", "refine", "probe", "superres", "fit"),
         ("project", "report", "tracking"),
+        optional=("fit",),
     ),
     "register": Step(("data", "models", "report"), ("project", "tracking"), computes=True),
 }
@@ -53,7 +56,7 @@ def run_step(
 ) -> None:
     """Run a step. Its output appears whole or not at all, and replaces only an earlier output."""
     step, inputs = STEPS[name], inputs or {}
-    if set(inputs) != set(step.inputs):
+    if {*inputs, *step.optional} != set(step.inputs):
         raise UsageError(f"The {name} step reads these folders: {', '.join(step.inputs) or 'none'}.")
     for role, folder in inputs.items():
         if not folder.is_dir():

@@ -43,7 +43,7 @@ def run(
     refine: Path,
     probe: Path,
     superres: Path,
-    fit: Path,
+    fit: Path | None = None,
 ) -> None:
     findings = Findings(
         PreparedData.open(data).manifest,
@@ -52,7 +52,7 @@ def run(
         RefineResults.read(refine),
         ProbeResults.read(probe),
         SuperresResults.read(superres),
-        FitResults.read(fit),
+        FitResults.read(fit) if fit else None,
     )
     made, files = tables(findings), {}
     for name, table in made.items():
@@ -68,7 +68,7 @@ def run(
         training_charts=charts.training_charts(findings),
         refinement_charts=charts.refinement_charts(findings),
         method_charts=charts.method_charts(findings),
-        fitting_charts=charts.fitting_charts(findings),
+        fitting_charts=charts.fitting_charts(findings) if findings.fit else None,
         **_pictures(findings, evaluate, superres, fit, output / "pictures"),
         project=settings.project,
         runs=known_runs(settings, findings.records),
@@ -81,13 +81,15 @@ def run(
     try_publish(settings, models, output)
 
 
-def _pictures(findings: Findings, evaluate: Path, superres: Path, fit: Path, folder: Path) -> dict[str, Any]:
+def _pictures(
+    findings: Findings, evaluate: Path, superres: Path, fit: Path | None, folder: Path
+) -> dict[str, Any]:
     """The page's pictures. Each model's part of them is also written to `folder`."""
 
     def write(owner: str, label: str, plate: galleries.Plate) -> None:
         write_picture(galleries.sheet(plate), folder / owner / f"{label}.png")
 
-    gallery, enlarged = None, {}
+    gallery, enlarged, fits = None, {}, None
     baselines = {name: [b.method for b in row.baselines] for name, row in findings.evaluate.models.items()}
     if baselines:
         methods = [*baselines, *(method for methods in baselines.values() for method in methods)]
@@ -101,9 +103,10 @@ def _pictures(findings: Findings, evaluate: Path, superres: Path, fit: Path, fol
             for name in row.models:
                 methods = [TRUE_IMAGE, BICUBIC, LANCZOS, name, galleries.residual_of(name)]
                 write(name, label, {method: enlarged[label].crops[method] for method in methods})
-    samples = read_samples(fit, PICTURES), read_samples(fit, EDGES)
-    fits = galleries.make_fits(*samples, findings.fit.crops, list(findings.fit.methods))
-    write(STUDY, "fits", fits)
+    if fit and findings.fit:
+        samples = read_samples(fit, PICTURES), read_samples(fit, EDGES)
+        fits = galleries.make_fits(*samples, findings.fit.crops, list(findings.fit.methods))
+        write(STUDY, "fits", fits)
     return {"gallery": gallery, "enlarged": enlarged, "fits": fits}
 
 
@@ -126,7 +129,7 @@ def _write_curves(findings: Findings, folder: Path) -> None:
     ]
     fitting = [
         [name, *point]
-        for name, row in findings.fit.methods.items()
+        for name, row in findings.fits.items()
         for point in zip(row.curve.steps, row.curve.seconds, row.curve.psnr, strict=True)
     ]
     write("training", "model step seconds loss validation_psnr", training)
