@@ -113,7 +113,7 @@ def test_a_fit_repeats_and_leaves_the_callers_state_alone():
     image, state = SMALL.clone().requires_grad_(), torch.get_rng_state()
     first = hyperinr.fit(image, steps=5).render()
     with torch.inference_mode(), torch.autocast("cpu"):
-        second = hyperinr.fit(SMALL.clone(), steps=5)
+        second = hyperinr.fit(SMALL.clone(), steps=np.int64(5))
 
     assert torch.equal(first, second.render()) and not first.requires_grad
     assert not torch.equal(first, hyperinr.fit(SMALL, steps=5, seed=1).render())

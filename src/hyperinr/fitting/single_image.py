@@ -2,6 +2,7 @@
 
 import logging
 from dataclasses import replace
+from numbers import Integral
 from typing import Any
 
 import torch
@@ -43,7 +44,7 @@ def fit_image(
     for name, value, known in (("backbone", backbone, BACKBONES), ("optimizer", optimizer, OPTIMIZERS)):
         if value not in known:
             raise UsageError(f"The {name} must be one of {', '.join(known)}, not {value!r}.")
-    if not isinstance(steps, int) or steps < 1:
+    if not isinstance(steps, Integral) or steps < 1:
         raise UsageError(f"A fit needs a whole number of steps, 1 or more, not {steps!r}.")
     with torch.inference_mode(False), torch.enable_grad(), torch.autocast(device.type, enabled=False):
         colours, appearance = _colours(image)
@@ -51,7 +52,9 @@ def fit_image(
         target = (colours[:1] if is_grey else colours).to(device)
         with seeded(seed):
             network, strides = default_network(backbone, target)
-        fit = descend(network, target, Recipe(optimizer, steps, RATE, strides), seed=seed, progress=progress)
+        fit = descend(
+            network, target, Recipe(optimizer, int(steps), RATE, strides), seed=seed, progress=progress
+        )
     if fit.diverged:
         logger.warning(
             "The fit diverged by step %d, so its best step, %d, is returned.",
