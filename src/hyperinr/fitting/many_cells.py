@@ -35,6 +35,7 @@ class ManyCells:
         self.field, self.size, self.cell = field, size, field.cell
         self.shared = field.weights.layers[:-1]
         self.side = max(TILE // math.isqrt(len(field)), 16)  # of a tile, which spans the whole batch
+        self.sampled = field.sampled_size(size)
         self.factor = math.ceil(max(size[0] / field.size[0], size[1] / field.size[1]))
 
     def start(self) -> list[Tensor]:
@@ -57,11 +58,12 @@ class ManyCells:
 
     def gradient(self, errors: Tensor) -> list[Tensor]:
         total = torch.zeros_like(self.last)
-        for rows, columns in tiles(range(self.size[0]), range(self.size[1]), self.side):
-            down, across = self.field.cells_under(self.size, rows, columns)
+        errors = resize(errors, self.sampled)  # at a fractional scale, close to the filter's transpose
+        for rows, columns in tiles(range(self.sampled[0]), range(self.sampled[1]), self.side):
+            down, across = self.field.cells_under(self.sampled, rows, columns)
             with torch.enable_grad():
                 own = self.last[:, down, across].requires_grad_()
-                painted = self.field.paint([*self.shared, own], self.size, rows, columns)
+                painted = self.field.paint([*self.shared, own], self.sampled, rows, columns)
             total[:, down, across] += torch.autograd.grad(
                 painted, own, errors[..., shifted(rows), shifted(columns)]
             )[0]
@@ -93,7 +95,7 @@ class ManyCells:
 
         identity = torch.eye(self.last.shape[-1], device=device)
         grid = torch.cartesian_prod(coords, coords).flip(1).T
-        units = self.field.backbone_at(self.size)([*self.shared, identity], grid).double()
+        units = self.field.backbone_at(self.sampled)([*self.shared, identity], grid).double()
         weighted = units * importance.flatten()
         gram = weighted @ units.T
         fit = torch.linalg.solve(gram + DAMPING * gram.diagonal().mean() * identity, weighted)

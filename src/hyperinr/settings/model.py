@@ -40,7 +40,7 @@ class TrainSettings(Section):
     lpips_weight: float = Field(0.0, ge=0)
     """Weight of LPIPS with VGG in the loss, which trades PSNR for a sharper look."""
     lpips_share: float = Field(0.05, gt=0, le=1)
-    """The last part of the budget, in which that term is on. Such a step costs tens of plain ones."""
+    """The last part of the budget, in which that term is on. Such a step costs about ten plain ones."""
     vgg_weights: str | None = None
     """A file for that term, as in `lpips.weights`; null downloads it."""
     turns: bool = False
