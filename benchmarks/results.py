@@ -94,17 +94,24 @@ def enlargements(name, rows):
     methods = list(next(iter(found.values())))
     return table(
         " | ".join(["input", *(one if one in ("bicubic", "lanczos") else f"`{one}`" for one in methods)]),
-        *(" | ".join([title, *(figure(row[one]["psnr"]) for one in methods)]) for title, row in found.items()),
+        *(
+            " | ".join([title, *(figure(row[one]["psnr"]) for one in methods)])
+            for title, row in found.items()
+        ),
     )
 
 
 def photos():
-    rows = {(folder, f"x{scale}"): f"{folder}, {scale}x" for folder in ("Set5", "Set14") for scale in (2, 3, 4)}
+    rows = {
+        (folder, f"x{scale}"): f"{folder}, {scale}x" for folder in ("Set5", "Set14") for scale in (2, 3, 4)
+    }
     return enlargements("super-resolution", rows)
 
 
 def real_files():
-    return enlargements("super-resolution", {("Set14", f"x2_{key}"): title for key, title in REAL_FILES.items()})
+    return enlargements(
+        "super-resolution", {("Set14", f"x2_{key}"): title for key, title in REAL_FILES.items()}
+    )
 
 
 def other_scales():
@@ -119,11 +126,15 @@ def faces():
     for name, row in read("faces-sr").items():
         gain_256 = large[name]["psnr"] - large["bicubic"]["psnr"] if name in large else None
         rows.append(
-            f"`{name}` | {row['parameters']:,} | {training(row)} | {row['x2_psnr']:.2f} | **{row['x2_gain']:.2f}** "
+            f"`{name}` | {row['parameters']:,} | {training(row)} "
+            f"| {row['x2_psnr']:.2f} | **{row['x2_gain']:.2f}** "
             f"| {row['x2_lpips_alex']:.4f} | {row['x2_bicubic_lpips_alex'] / row['x2_lpips_alex']:.1f} "
             f"| {figure(gain_256)}"
         )
-    return table("model | parameters | training | 128 px | gain | LPIPS | times below bicubic's | gain at 256 px", *rows)
+    return table(
+        "model | parameters | training | 128 px | gain | LPIPS | times below bicubic's | gain at 256 px",
+        *rows,
+    )
 
 
 def refinement():
@@ -153,7 +164,8 @@ def fits():
     return table(
         "image | size | parameters | fitted pixels | at twice the size | bicubic",
         *(
-            f"{name.replace('_', ' ')} | {row['shape'][2]}x{row['shape'][1]} {'grey' if row['shape'][0] == 1 else 'colour'} "
+            f"{name.replace('_', ' ')} | {row['shape'][2]}x{row['shape'][1]} "
+            f"{'grey' if row['shape'][0] == 1 else 'colour'} "
             f"| {row['parameters']:,} | {row['psnr']:.1f} | {figure(row.get('enlarged_psnr'))} "
             f"| {figure(row.get('bicubic_psnr'))}"
             for name, row in found.items()
@@ -177,7 +189,8 @@ def study():
         "network | last step | best step | MSE | Sobel error | held out | at twice the size",
         *(
             f"{name} | {row['last']['psnr']:.2f} | {row['best']['psnr']:.2f} | {row['last']['mse']:.1e} "
-            f"| {row['last']['sobel_mse']:.1e} | {row['unseen']['held_out']:.2f} | {row['unseen']['enlarged']:.2f}"
+            f"| {row['last']['sobel_mse']:.1e} "
+            f"| {row['unseen']['held_out']:.2f} | {row['unseen']['enlarged']:.2f}"
             for name, row in found["methods"].items()
         ),
         f"bicubic | - | - | - | - | {found['bicubic']['held_out']:.2f} | {found['bicubic']['enlarged']:.2f}",
@@ -190,7 +203,8 @@ def gpu():
         "| images a second, in batches of 1,024",
         *(
             f"`{name}` | {row['parameters']:,} | {training(row)} | {row['steps']:,} | **{row['psnr']:.2f}** "
-            f"| {row['one_image_ms']:.2f} ms | {row['one_image_eager_ms']:.1f} ms | {row['images_per_second']:,.0f}"
+            f"| {row['one_image_ms']:.2f} ms | {row['one_image_eager_ms']:.1f} ms "
+            f"| {row['images_per_second']:,.0f}"
             for name, row in read("gpu").items()
         ),
     )
@@ -199,7 +213,19 @@ def gpu():
 def main():
     if len(sys.argv) == 3:
         keep(sys.argv[1], Path(sys.argv[2]))
-    makers = between_pixels, encoder, photos, real_files, other_scales, faces, refinement, fits, fit_time, study, gpu
+    makers = (
+        between_pixels,
+        encoder,
+        photos,
+        real_files,
+        other_scales,
+        faces,
+        refinement,
+        fits,
+        fit_time,
+        study,
+        gpu,
+    )
     tables = {make.__name__: make() for make in makers}
     tables |= {"local": one_pass(PRESETS), "global": one_pass(GLOBAL_PRESETS)}
     for page in DOCS / "results.md", DOCS / "speed.md":

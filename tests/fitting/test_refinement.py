@@ -138,6 +138,14 @@ def test_a_residual_field_is_refined_on_a_larger_image(make_model, layout, size)
         hyperinr.refine(field, field.base)
 
 
+def test_the_shipped_upscaler_is_refined_at_a_fractional_scale():
+    images = smooth_images(1, (40, 40)).round()
+
+    reported = curve(hyperinr.load("photos-sr")(shrink(images, (16, 16))), images, 10)[1]
+
+    assert reported[-1] > reported[0] + 15
+
+
 @pytest.mark.parametrize("kind", [*KINDS, "lattice", "residual"])
 def test_derivatives_agree_with_autograd(make_model, kind):
     torch.manual_seed(0)

@@ -13,7 +13,7 @@ from hyperinr.evaluation.metrics import psnr
 from hyperinr.fields.sampling import pixel_centres
 from hyperinr.fitting import single_image
 from hyperinr.fitting.choices import BACKBONES
-from hyperinr.fitting.defaults import MOST_FEATURES, default_network, seeded
+from hyperinr.fitting.defaults import MOST_FEATURES, RATE, default_network, seeded
 from hyperinr.fitting.descent import Recipe, descend, strides_for, sub_grids
 from hyperinr.fitting.networks import parameter_count
 from hyperinr.images.resizing import resize, shrink
@@ -31,6 +31,10 @@ def test_the_defaults_fit_a_colour_photo_and_are_right_between_its_pixels():
     assert psnr(field.render((64, 96)), TRUTH) > psnr(resize(PHOTO, (64, 96)), TRUTH) - 0.2
     at_points = field(pixel_centres((32, 48), range(32), range(48), CPU))
     torch.testing.assert_close(at_points.mT.view_as(PHOTO), field.render(), atol=1e-4, rtol=0)
+
+
+def test_a_short_default_fit_is_already_close():
+    assert psnr(hyperinr.fit(PHOTO, steps=50).render(), PHOTO) > 38
 
 
 @pytest.mark.parametrize("optimizer", ["soap", "adam"])
@@ -82,7 +86,7 @@ def test_a_round_of_batches_sees_each_pixel_once(height, width, pixels):
 
 @pytest.mark.parametrize(("rate", "optimizer"), [(30.0, "adam"), (1e30, "soap"), (1e30, "adam")])
 def test_a_fit_that_diverges_returns_its_best_step_and_says_so(monkeypatch, caplog, rate, optimizer):
-    monkeypatch.setattr(Recipe, "rate_at", lambda _, step: single_image.RATE / 4 if step <= 40 else rate)
+    monkeypatch.setattr(Recipe, "rate_at", lambda _, step: RATE / 4 if step <= 40 else rate)
 
     fit = single_image.fit_image(PHOTO, CPU, steps=60, optimizer=optimizer)
 

@@ -6,6 +6,7 @@ from skimage import data
 
 import hyperinr
 from hyperinr.cli.main import main
+from hyperinr.evaluation.degradations import DEGRADATIONS
 from hyperinr.evaluation.metrics import psnr
 from hyperinr.images.resizing import resize, shrink
 from hyperinr.models.shipped import SHIPPED, shipped_names
@@ -34,23 +35,35 @@ def test_the_encoder_beats_a_thumbnail_of_as_many_numbers_also_in_float16(photo)
     assert rounded.item() == pytest.approx(exact.item(), abs=0.01)
 
 
-@pytest.mark.parametrize("scale", [2, 4])
-def test_the_upscaler_beats_bicubic(photo, scale):
-    small = shrink(photo, (128 // scale, 128 // scale))
+@pytest.mark.parametrize("name", ["photos-sr", "photos-clean"])
+@pytest.mark.parametrize("size", [(100, 100), (64, 64), (51, 40), (32, 32), (16, 16)])
+def test_the_upscalers_beat_bicubic_at_any_scale(photo, name, size):
+    small = shrink(photo, size)
 
-    result = hyperinr.load("photos-sr")(small).render((128, 128))
+    result = hyperinr.load(name)(small).render((128, 128))
 
     assert psnr(result, photo) > psnr(resize(small, (128, 128)), photo) + 0.7
 
 
+@pytest.mark.parametrize("kind", DEGRADATIONS)
+def test_the_default_upscaler_beats_bicubic_on_real_files(photo, kind):
+    small = DEGRADATIONS[kind](photo, (64, 64), np.random.default_rng(0))
+
+    result = hyperinr.load("photos-sr")(small).render((128, 128))
+
+    assert psnr(result, photo) > psnr(resize(small, (128, 128)), photo) + 0.3
+
+
 @pytest.mark.parametrize("name", shipped_names())
 @pytest.mark.parametrize("colour", [(0.9, 0.95, 1.0), (0.2, 0.5, 0.8), (0.02, 0.02, 0.02)])
-def test_flat_colour_shows_no_grid_at_8x(name, colour):
+def test_flat_colour_keeps_its_level_and_shows_no_grid_at_8x(name, colour):
     flat = torch.tensor(colour).view(1, 3, 1, 1)
 
     centre = hyperinr.load(name)(flat.expand(1, 3, 48, 48)).render((384, 384), crop=(128, 128, 128, 128))
 
-    assert (centre - flat).abs().max() < 0.5 / 255
+    mean = centre.mean(dim=(2, 3), keepdim=True)
+    assert (centre - mean).abs().max() < 0.5 / 255
+    assert (mean - flat).abs().max() < 0.5 / 255
 
 
 def test_the_commands_work_without_a_model_and_keep_a_dark_16_bit_image_dark(tmp_path, monkeypatch):
@@ -68,6 +81,15 @@ def test_the_commands_work_without_a_model_and_keep_a_dark_16_bit_image_dark(tmp
     again, larger = np.asarray(Image.open("a.png")), np.asarray(Image.open("b.png"))
     assert (again.shape, larger.shape, again.dtype) == ((37, 91), (74, 182), np.uint16)
     assert [again.mean(), larger.mean()] == pytest.approx([dark.mean()] * 2, rel=0.1)
+
+
+def test_twelve_bits_in_a_16_bit_file_are_enlarged_as_well_as_sixteen(photo):
+    model, small = hyperinr.load("photos-sr"), shrink(photo, (64, 64))[0].permute(1, 2, 0).numpy()
+
+    def score(top):
+        return psnr(model((top * small).round().astype(np.uint16)).render((128, 128)) * 65535 / top, photo)
+
+    assert score(4095).item() == pytest.approx(score(65535).item(), abs=0.2)
 
 
 def test_an_unrefined_file_is_no_larger_than_the_raw_grey_pixels_and_a_small_head(tmp_path):

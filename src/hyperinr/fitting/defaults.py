@@ -35,6 +35,11 @@ def seeded(seed: int) -> Iterator[None]:
         yield
 
 
+def peak_rate(kind: str, optimizer: str, steps: int) -> float:
+    """A short default fit takes longer strides, or its last layer would have no time to grow from zero."""
+    return RATE * (min(max(400 / steps, 1), 16) if (kind, optimizer) == ("ffsiren", "soap") else 1)
+
+
 def default_network(kind: str, image: Tensor) -> tuple[Network, Size]:
     """A random network for `image`, (channels, height, width), and the strides of its batches."""
     return (_lattice_network if kind in ("ffsiren", "fourier") else _dense_network)(kind, image)

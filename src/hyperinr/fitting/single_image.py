@@ -18,7 +18,7 @@ from hyperinr.fitting.choices import (
     DEFAULT_STEPS,
     OPTIMIZERS,
 )
-from hyperinr.fitting.defaults import RATE, default_network, seeded
+from hyperinr.fitting.defaults import default_network, peak_rate, seeded
 from hyperinr.fitting.descent import Fit, Recipe, descend
 from hyperinr.images.batches import as_batch
 from hyperinr.images.limits import check_size
@@ -52,9 +52,8 @@ def fit_image(
         target = (colours[:1] if is_grey else colours).to(device)
         with seeded(seed):
             network, strides = default_network(backbone, target)
-        fit = descend(
-            network, target, Recipe(optimizer, int(steps), RATE, strides), seed=seed, progress=progress
-        )
+        recipe = Recipe(optimizer, int(steps), peak_rate(backbone, optimizer, steps), strides)
+        fit = descend(network, target, recipe, seed=seed, progress=progress)
     if fit.diverged:
         logger.warning(
             "The fit diverged by step %d, so its best step, %d, is returned.",

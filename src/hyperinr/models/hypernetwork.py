@@ -20,6 +20,7 @@ from hyperinr.models.local import LocalLayout
 from hyperinr.settings.model import Architecture
 
 RESIDUAL_BOUND = 1.0  # bicubic's error never exceeds the range of the pixels
+DIM = 0.25
 
 
 class Hypernetwork(nn.Module):
@@ -102,7 +103,17 @@ class Hypernetwork(nn.Module):
     def forward(self, images: Any) -> Field:
         """Encode and generate. A super-resolution model's field also holds the images as its base."""
         batch, appearance = as_batch(images, self.channels)
-        return replace(self.field_of(batch.to(self.device)), appearance=appearance)
+        batch = batch.to(self.device)
+        if (
+            self.is_residual
+            and appearance
+            and appearance.depth > 8
+            and 0 < (peak := batch.max().item()) < DIM
+        ):
+            # Such as 12 bits in a 16-bit file. Unless it is brightened, its detail passes for noise.
+            field = self.field_of(batch / peak)
+            return replace(field, base=batch, bound=field.bound * peak, appearance=appearance)
+        return replace(self.field_of(batch), appearance=appearance)
 
     def field_of(self, images: Tensor) -> Field:
         """`forward` for a batch that is known to be valid: checking its values would make a GPU wait."""

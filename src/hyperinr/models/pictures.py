@@ -29,8 +29,9 @@ def render_pictures(model: Hypernetwork, jobs: Sequence[tuple[Picture, Size]]) -
     alike = defaultdict(list)
     results: dict[int, Picture] = {}
     for job, (picture, size) in enumerate(jobs):
-        alike[picture.size, size].append((job, picture))
-    for (source, size), members in alike.items():
+        alone = job if picture.depth > 8 else None  # the model treats these by their brightness
+        alike[picture.size, size, alone].append((job, picture))
+    for (source, size, _), members in alike.items():
         step = max(1, int(1 / batch_share(source, size)))
         for start in range(0, len(members), step):
             numbers, pictures = zip(*members[start : start + step], strict=True)

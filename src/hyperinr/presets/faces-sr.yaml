@@ -9,12 +9,13 @@ models:
     train: {steps: 14000, batch_size: 2, learning_rate: 0.005, error_floor: 0.00001}
   faces-sharp:
     <<: *upscaler
-    train: {steps: 4000, batch_size: 4, crop: 64, learning_rate: 0.005, lpips_weight: 8, lpips_share: 0.1}
+    blocks: 6
+    train: {steps: 3000, batch_size: 3, crop: 64, learning_rate: 0.005, lpips_weight: 10, lpips_share: 0.2}
   siren:
     <<: &brief
       <<: *upscaler
       blocks: 3
-      train: {steps: 600, batch_size: 8, crop: 64}
+      train: {steps: 500, batch_size: 1, error_floor: 0.00001}
   fourier: {<<: *brief, backbone: {kind: fourier, frequency: 3}}
   relu: {<<: *brief, backbone: {kind: relu, depth: 2}}
   ffsiren: {<<: *brief, backbone: {kind: ffsiren, frequency: 3}}
@@ -24,13 +25,13 @@ models:
     backbone: {kind: siren, width: 32, depth: 2, frequency: 100}
     latent: 1024
     width: 16
-    train: {steps: 300, batch_size: 4, learning_rate: 0.001}
+    train: {steps: 200, batch_size: 4, learning_rate: 0.001}
 
 lpips: {backbone: alex, weights: null}
 evaluate: {images: null, lpips_images: 500}
 refine: {steps: 50, images: 8}
 probe: {train_images: 50000, max_features: 3072}
-superres: {scales: null, images: null, lpips_images: 500}
+superres: {scales: [2], images: null, lpips_images: 500, real_file_images: 0}
 fit: {size: 48, width: 48, steps: 200}
 report: {title: null}
 tracking: {uri: null}

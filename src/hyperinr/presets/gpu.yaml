@@ -7,10 +7,10 @@ models:
   latent-384:
     patch: 32
     latent: 384
-    width: 160
-    blocks: 12
-    encoder_blocks: 12
-    train: {minutes: 2, batch_size: 192, learning_rate: 0.004}
+    width: 128
+    blocks: 10
+    encoder_blocks: 10
+    train: {minutes: 0.5, batch_size: 128, learning_rate: 0.005}
   latent-384-15s:
     patch: 32
     latent: 384
