@@ -88,8 +88,10 @@ class Field:
         size = self.size if size is None else as_size(size)
         rows, columns = _window(size, crop)
         tile = tile or self._tile(size)
+        # One cell has its own hidden units at every pixel, where many cells share theirs.
+        pixels = math.prod(self.size) * (1 if self.cell else 1 + self.weights.layers[-1].shape[-1] // 16)
         return in_batches(
-            lambda images: self[images]._render(size, rows, columns, tile), len(self), self.size, self.device
+            lambda part: self[part]._render(size, rows, columns, tile), len(self), pixels, self.device
         )
 
     @torch.no_grad()

@@ -38,11 +38,9 @@ def assemble(
     return result
 
 
-def in_batches(
-    compute: Callable[[slice], Tensor], count: int, size: tuple[int, int], device: torch.device
-) -> Tensor:
-    """Join `compute` of runs of `count` images of this size."""
-    step = max(BATCH_PIXELS * (1 if device.type == "cpu" else 64) // (size[0] * size[1]), 1)
+def in_batches(compute: Callable[[slice], Tensor], count: int, pixels: int, device: torch.device) -> Tensor:
+    """Join `compute` of runs of `count` images, each as costly as this many pixels."""
+    step = max(BATCH_PIXELS * (1 if device.type == "cpu" else 64) // pixels, 1)
     if count <= step:
         return compute(slice(None))
     return torch.cat([compute(slice(first, first + step)) for first in range(0, count, step)])

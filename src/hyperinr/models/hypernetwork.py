@@ -156,7 +156,9 @@ class Hypernetwork(nn.Module):
 
     def _encode(self, images: Tensor) -> Tensor:
         self._check_size(size := (images.shape[2], images.shape[3]))
-        return in_batches(lambda part: self.layout.encode(images[part]), len(images), size, images.device)
+        return in_batches(
+            lambda part: self.layout.encode(images[part]), len(images), math.prod(size), images.device
+        )
 
     def _check_size(self, size: Size) -> None:
         if self.input_size not in (None, size):
