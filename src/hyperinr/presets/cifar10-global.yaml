@@ -11,13 +11,13 @@ models:
     width: 32
     head_widths: [16, 768]
     train: {start_steps: 400, steps: 64, batch_size: 32, learning_rate: 0.00005, ssim_weight: 10}
-  siren-wide:  # better in one pass, with a twentieth of the weights to refine
+  siren-wide:  # better in one pass, with far fewer weights to refine
     layout: global
-    backbone: {kind: siren, width: 512, depth: 1, frequency: 40}
+    backbone: {kind: siren, width: 768, depth: 1, frequency: 75}
     latent: 384
-    width: 40
+    width: 32
     head_widths: [16, 768]
-    train: {start_steps: 200, steps: 16, batch_size: 32, learning_rate: 0.00005, ssim_weight: 10}
+    train: {start_steps: 100, steps: 8, batch_size: 16, learning_rate: 0.00005}
 
 lpips: {backbone: alex, weights: null}
 evaluate: {images: null, lpips_images: 2000}
