@@ -53,7 +53,7 @@ def table(*rows):
 
 
 def figure(value, digits=2):
-    return "-" if value is None else f"{value:.{digits}f}"
+    return "-" if value is None else f"{value:z.{digits}f}"
 
 
 def training(row):
@@ -127,7 +127,7 @@ def faces():
         gain_256 = large[name]["psnr"] - large["bicubic"]["psnr"] if name in large else None
         rows.append(
             f"`{name}` | {row['parameters']:,} | {training(row)} "
-            f"| {row['x2_psnr']:.2f} | **{row['x2_gain']:.2f}** "
+            f"| {row['x2_psnr']:.2f} | **{row['x2_gain']:z.2f}** "
             f"| {row['x2_lpips_alex']:.4f} | {row['x2_bicubic_lpips_alex'] / row['x2_lpips_alex']:.1f} "
             f"| {figure(gain_256)}"
         )

@@ -10,9 +10,7 @@ from hyperinr.training.start import build_model, start_linear
 
 def started(data, kind):
     backbone = {"kind": kind, "width": 48, "depth": 2, "frequency": 10}
-    settings = ModelSettings(
-        layout="global", backbone=backbone, latent=48, width=16, train={"steps": 1, "start_steps": 30}
-    )
+    settings = ModelSettings(layout="global", backbone=backbone, latent=48, width=16, train={"steps": 1})
     model = build_model(settings, data, None)
     start_linear(model, data, settings.train)
     return model.requires_grad_(False)
