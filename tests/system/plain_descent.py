@@ -24,6 +24,7 @@ class Descent(torch.optim.SGD):
 def run(argv):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(loop, "Soap", Descent)
+        patch.setattr(loop, "start_linear", lambda *_: None)
         patch.setattr(hardware, "has_bfloat16", lambda _: False)
         patch.setattr("hyperinr.steps.train.live_log", lambda _: None)
         return main([str(word) for word in argv])

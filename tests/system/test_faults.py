@@ -171,7 +171,7 @@ def test_two_processes_follow_the_curve_of_one_in_one_run(smoke_data, smoke_mode
 
 def test_two_processes_take_the_steps_of_one_even_on_an_odd_batch(smoke_data, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    # A global model starts far from its best, so plain descent improves it and the last weights are kept.
+    # Without its closed-form start, plain descent improves a global model, so the last weights are kept.
     model = smoke("models.global-relu.train.batch_size=7").models["global-relu"]
     write_params(smoke().model_copy(update={"models": {NAME: model}}), tmp_path)
     arguments = train_command(smoke_data)[1:]

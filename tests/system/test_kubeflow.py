@@ -99,7 +99,8 @@ def test_the_kubeflow_dag_gives_the_metrics_of_dvc(project, clone):
     page = Path(result.stdout.strip())
 
     expected = json.loads((project / "reports" / "metrics.json").read_text())
-    assert set(expected) == set(read_yaml(project / "params.yaml")["models"])
+    models = read_yaml(project / "params.yaml")["models"]
+    assert set(expected) == {*models, "single-image study"}
     assert without_timings(json.loads((page.parent / "metrics.json").read_text())) == without_timings(
         expected
     )
@@ -111,7 +112,7 @@ def test_the_kubeflow_dag_gives_the_metrics_of_dvc(project, clone):
 
     client = MlflowClient(f"sqlite:///{clone / 'mlflow.db'}")
     name = read_yaml(project / "params.yaml")["project"]
-    for model in expected:
+    for model in models:
         run = client.get_run(client.get_model_version_by_alias(f"{name}.{model}", "champion").run_id)
         assert any(Path(run.info.artifact_uri.removeprefix("file://")).rglob("index.html"))
 
