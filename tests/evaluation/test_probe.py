@@ -1,15 +1,22 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.stats import binomtest
 from sklearn.linear_model import RidgeClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
+from hyperinr.data.prepared import SPLITS
+from hyperinr.errors import HyperinrError
 from hyperinr.evaluation import probe
-from hyperinr.evaluation.features import features, pooled
-from hyperinr.evaluation.probe import Labelled, linear_probe
+from hyperinr.evaluation.probe import Probing, Task, best_penalty
+from hyperinr.evaluation.probe_results import wilson
+
+PENALTIES = [100.0, 1.0, 0.01]
 
 
 def splits(classes):
@@ -19,53 +26,87 @@ def splits(classes):
     scales[0] = 0
     for count in (80, 200, 300):
         labels = 2 * np.minimum(random.integers(classes + 1, size=count), classes - 1)
-        yield Labelled(
-            ((centres[labels] + 3 * random.normal(size=(count, 30)) + 5) * scales).astype("f4"), labels
-        )
+        yield ((centres[labels] + 3 * random.normal(size=(count, 30)) + 5000) * scales).astype("f4"), labels
 
 
-@pytest.mark.parametrize("classes", [2, 5])
-def test_it_equals_a_ridge_classifier_tuned_on_validation(monkeypatch, classes):
+def probing(*parts):
+    """Of (features, labels) for each split."""
+    tables, labels = (dict(zip(SPLITS, column, strict=True)) for column in zip(*parts, strict=True))
+    data = SimpleNamespace(manifest=SimpleNamespace(size=64), batch=lambda split, rows: tables[split][rows])
+    rows = {split: np.arange(len(labels[split])) for split in SPLITS}
+    return Probing(Task(data, rows, labels), torch.from_numpy, "features")
+
+
+def ridge(penalty, features, labels):
+    return make_pipeline(StandardScaler(), RidgeClassifier(penalty * len(labels))).fit(
+        features.astype(float), labels
+    )
+
+
+@pytest.mark.parametrize(("classes", "columns"), [(2, slice(None)), (5, slice(None)), (5, slice(7, 20))])
+def test_it_equals_a_ridge_classifier_tuned_on_validation(monkeypatch, classes, columns):
     monkeypatch.setattr(probe, "ROWS_AT_ONCE", 33)
-    train, validation, test = splits(classes)
-    fits = {
-        penalty: make_pipeline(StandardScaler(), RidgeClassifier(penalty * 80)).fit(*train)
-        for penalty in (100.0, 1.0, 0.01)
-    }
+    ours = probing(*splits(classes))
+    [(result, answers)] = ours.test(ours.fit(PENALTIES, columns))
+    train, validation, test = ((table[:, columns], labels) for table, labels in splits(classes))
+    fits = {penalty: ridge(penalty, *train) for penalty in PENALTIES}
     best = max(fits, key=lambda penalty: fits[penalty].score(*validation))
-    result = linear_probe(train, validation, test, list(fits))
-    assert (result.regularisation, result.features) == (best, 30)
+    assert (result.regularisation, result.features) == (best, train[0].shape[1])
     assert result.validation_accuracy == fits[best].score(*validation)
     assert result.accuracy == fits[best].score(*test)
+    np.testing.assert_array_equal(answers, fits[best].predict(test[0]))
 
 
-def test_the_test_split_chooses_nothing():
+def test_each_attribute_is_probed_as_it_would_be_alone():
+    parts = [(table, np.stack([labels == 0, labels > 4, labels < 0], 1)) for table, labels in splits(5)]
+    ours = probing(*parts)
+    [(result, _)] = ours.test(ours.fit([0.1]))
+    (train, known), _, (test, truth) = parts
+    alone = [ridge(0.1, train, known[:, i]).score(test, truth[:, i]) for i in range(2)]
+    assert result.attributes == [*alone, 1]
+    assert result.accuracy == pytest.approx(np.mean([*alone, 1]))
+    assert ours.task.majority().tolist() == [np.mean(~truth[:, 0]), np.mean(truth[:, 1]), 1]
+
+
+def test_the_test_split_affects_neither_scaling_nor_the_penalty():
     train, validation, test = splits(3)
-    other = Labelled(test.features * 100, test.labels[::-1])
-    first, second = (linear_probe(train, validation, split, [0.01, 1, 100]) for split in (test, other))
-    assert first.accuracy > second.accuracy
-    assert first.model_dump(exclude={"accuracy"}) == second.model_dump(exclude={"accuracy"})
+    first, second = (probing(train, validation, split) for split in (test, (test[0] * 100, test[1][::-1])))
+    fits = first.fit(PENALTIES), second.fit(PENALTIES)
+    assert first.test(fits[0])[0][0].accuracy > second.test(fits[1])[0][0].accuracy
+    assert fits[0].penalty == fits[1].penalty
+    np.testing.assert_array_equal(fits[0].votes(test[0]), fits[1].votes(test[0]))
+    np.testing.assert_allclose(second.moments.deviation[1:], train[0].astype(float).std(0)[1:], rtol=1e-5)
 
 
-def test_pooling_averages_cells_before_numbers():
-    grid = torch.arange(16.0).view(1, 4, 2, 2)
-    assert pooled([grid]).tolist() == [list(range(16))]
-    assert pooled([grid[:, :1], grid[:, 1:]], 15).tolist() == [[1.5, 5.5, 9.5, 13.5]]
-    assert pooled([grid], 2).tolist() == [[3.5, 11.5]]
+def test_a_penalty_that_rounding_outweighs_is_passed_over():
+    repeated = probing(*((np.tile(table, 10), labels) for table, labels in splits(3)))
+    assert repeated.fit([1e-30, 1.0]).penalty == 1
+    with pytest.raises(HyperinrError, match="larger penalty"):
+        repeated.fit([1e-30])
 
 
-@given(st.integers(1, 40), st.integers(1, 9), st.integers(1, 9), st.integers(1, 300))
-def test_pooling_meets_the_limit_one_image_at_a_time(numbers, rows, columns, limit):
-    grid = torch.rand(3, numbers, rows, columns, generator=torch.Generator().manual_seed(0))
-    together = pooled([grid], limit)
-    assert 1 <= together.shape[1] <= limit
-    torch.testing.assert_close(together[1:2], pooled([grid[1:2]], limit))
+def test_features_that_are_not_finite_give_no_figure():
+    train, validation, test = splits(2)
+    validation[0][3, 3] = np.nan
+    with pytest.raises(HyperinrError, match="not finite"):
+        probing(train, validation, test)
 
 
-def test_features_are_the_latent_and_the_weights_that_render(make_model):
-    model, images = make_model(), torch.rand(2, 3, 16, 16, generator=torch.Generator().manual_seed(0))
-    field = model(images)
-    assert torch.equal(features(model, images), model.encode(images).flatten(1))
-    own = torch.cat([layer.flatten(1) for layer in field.own_weights()], dim=1)
-    assert own.shape[1] == field.weight_count
-    assert torch.equal(features(model, images, "weights").sort().values, own.sort().values)
+@given(st.integers(1, 40), st.data())
+def test_the_search_finds_a_single_peak_in_few_trials(count, data):
+    peak, tried = data.draw(st.integers(0, count - 1)), set()
+    slopes = data.draw(st.tuples(st.floats(0.01, 100), st.floats(0.01, 100)))
+
+    def score(penalty):
+        tried.add(penalty)
+        return -abs(penalty - peak) * slopes[penalty > peak]
+
+    assert best_penalty(data.draw(st.permutations(range(count))), score) == peak
+    assert len(tried) <= 2 * count.bit_length() - 1
+
+
+@given(st.integers(1, 10_000), st.floats(0, 1))
+def test_the_interval_is_wilsons(count, share):
+    correct = round(share * count)
+    expected = binomtest(correct, count).proportion_ci(method="wilson")
+    assert wilson(correct / count, count) == pytest.approx(tuple(expected), abs=1e-6)

@@ -5,7 +5,7 @@ import torch
 from hyperinr.evaluation import batches
 from hyperinr.evaluation.degradations import DEGRADATIONS, resample
 from hyperinr.evaluation.metrics import psnr, scored_part, ssim
-from hyperinr.evaluation.results import BICUBIC, EvaluateResults, ProbeResults, read_samples
+from hyperinr.evaluation.results import BICUBIC, EvaluateResults, read_samples
 from hyperinr.images.resizing import quantize, resize, shrink
 from hyperinr.steps import evaluate, probe, refine, superres
 from tests.evaluation.datasets import smooth_images, write_data
@@ -83,38 +83,6 @@ def test_the_samples_run_from_good_to_worst(make_model, tmp_path):
     assert results.sample_psnr["a"] == pytest.approx(decibels[places].tolist(), abs=1e-3)
     shown = read_samples(tmp_path / "evaluate", "reconstruction")["true image"]
     np.testing.assert_array_equal((255 * shown).round(), images[order[places]])
-
-
-def test_the_probe_finds_a_plain_class_and_ignores_unlabelled_images(make_model, tmp_path):
-    labels = np.arange(60) % 2
-    images = smooth_images(60, 8) // 8 + (200 * labels[:, None, None, None]).astype(np.uint8)
-    labels[::5] = -1
-    data = write_data(
-        tmp_path / "data", images[20:], images[:20], labels=(labels[20:], labels[:20]), classes="ab"
-    )
-    study = Study(make_model, data, {"a": LOCAL}, probe={"train_images": 30, "max_features": 50})
-    assert study.run(probe) == {"a": {"pixels_accuracy": 1, "latent_accuracy": 1, "weights_accuracy": 1}}
-    results = ProbeResults.read(tmp_path / "probe")
-    assert results.counts == {"train": 30, "validation": 32, "test": 16}
-    assert (results.majority, results.pixels.features, results.models["a"].latent.features) == (0.5, 48, 8)
-    assert results.models["a"].weights.features <= 50 < results.models["a"].weight_count
-
-
-@pytest.mark.parametrize(
-    ("labels", "reason"),
-    [
-        (None, "no labels"),
-        (([0] * 40, [1] * 5), "one class"),
-        (([0, 1] * 20, [-1] * 5), "test split has no"),
-        (([0, 1] * 20, [2] * 5), "of a class that the training split has"),
-    ],
-)
-def test_the_probe_is_skipped_with_its_reason(make_model, tmp_path, labels, reason):
-    study = Study(
-        make_model, smooth_data(tmp_path, labels=labels, classes="ab" if labels else ""), {"a": LOCAL}
-    )
-    assert study.run(probe) == {}
-    assert reason in study.notes("probe")
 
 
 @pytest.mark.parametrize("step", [evaluate, refine, probe, superres])

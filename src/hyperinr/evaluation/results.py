@@ -113,40 +113,6 @@ class EvaluateResults(ImageResults):
         }
 
 
-class Probe(BaseModel):
-    features: int
-    accuracy: float
-    validation_accuracy: float
-    regularisation: float
-
-
-class ModelProbes(BaseModel):
-    latent: Probe
-    weights: Probe
-    latent_size: int
-    weight_count: int
-
-
-class ProbeResults(Results):
-    counts: dict[str, int] = {}
-    """Labelled images used, by split."""
-    classes: int = 0
-    majority: float | None = None
-    """The accuracy of always naming the commonest training class."""
-    pixels: Probe | None = None
-    models: dict[str, ModelProbes] = {}
-
-    def figures(self) -> dict[str, dict[str, float | None]]:
-        return {
-            name: {
-                "pixels_accuracy": self.pixels.accuracy if self.pixels else None,
-                "latent_accuracy": row.latent.accuracy,
-                "weights_accuracy": row.weights.accuracy,
-            }
-            for name, row in self.models.items()
-        }
-
-
 class Trial(NamedTuple):
     """One test of super-resolution."""
 

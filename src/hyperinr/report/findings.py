@@ -5,8 +5,9 @@ from dataclasses import dataclass
 
 from hyperinr.data.prepared import Manifest
 from hyperinr.evaluation.fitting_results import FitResults, FitRow
+from hyperinr.evaluation.probe_results import ProbeResults
 from hyperinr.evaluation.refinement_results import RefineResults
-from hyperinr.evaluation.results import STUDY, EvaluateResults, ImageResults, ProbeResults, SuperresResults
+from hyperinr.evaluation.results import STUDY, EvaluateResults, ImageResults, SuperresResults
 from hyperinr.training.record import TrainingRecord
 
 

@@ -4,7 +4,8 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from hyperinr.evaluation.results import BICUBIC, CLEAN, REAL_FILES, ImageResults, Probe, Scores
+from hyperinr.evaluation.probe_results import Probe
+from hyperinr.evaluation.results import BICUBIC, CLEAN, REAL_FILES, ImageResults, Scores
 from hyperinr.report.charts import METHODS, STARTS
 from hyperinr.report.findings import Findings
 

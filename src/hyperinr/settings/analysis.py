@@ -6,6 +6,8 @@ from pydantic import Field, PositiveFloat
 
 from hyperinr.settings.section import Section
 
+PENALTIES = [1e-5, 3e-5, 1e-4, 3e-4, 0.001, 0.003, 0.01, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0, 30.0, 100.0]
+
 
 class LpipsSettings(Section):
     backbone: Literal["vgg", "alex", "none"] = "vgg"
@@ -24,9 +26,11 @@ class ProbeSettings(Section):
     train_images: int | None = Field(50_000, ge=2)
     """Training images that the classifier sees; null is all."""
     max_features: int = Field(3072, ge=1, le=16_384)
-    """Wider features are average-pooled down to this, since the classifier's cost grows with its square."""
-    regularisation: list[PositiveFloat] = Field([0.0001, 0.001, 0.01, 0.1, 1.0, 10.0], min_length=1)
+    """Wider features are pooled down to this, since the classifier's cost grows with its square."""
+    regularisation: list[PositiveFloat] = Field(PENALTIES, min_length=1)
     """Ridge penalties per training image; the validation split picks one."""
+    ablation_images: int | None = Field(1000, ge=1)
+    """Training images that give a layer's mean, and test images that are scored with it; null is all."""
 
 
 class SuperresSettings(Section):

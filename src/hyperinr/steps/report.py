@@ -7,6 +7,7 @@ from typing import Any
 from hyperinr import __version__
 from hyperinr.data.prepared import PreparedData
 from hyperinr.evaluation.fitting_results import EDGES, PICTURES, FitResults
+from hyperinr.evaluation.probe_results import ProbeResults
 from hyperinr.evaluation.refinement_results import Progress, RefineResults
 from hyperinr.evaluation.results import (
     BICUBIC,
@@ -15,7 +16,6 @@ from hyperinr.evaluation.results import (
     STUDY,
     TRUE_IMAGE,
     EvaluateResults,
-    ProbeResults,
     SuperresResults,
     read_samples,
     write_json,
