@@ -1,11 +1,12 @@
 """The folder source: anyone's images, as they lie on a disk or on S3."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
 
+from hyperinr.data.attributes import Attributes
 from hyperinr.data.cutting import CutFiles, cut_files, printable, visible_pixels
 from hyperinr.data.label_table import read_label_table
 from hyperinr.data.layout import read_layout
@@ -39,15 +40,38 @@ def collect_folder(settings: DataSettings, scratch: Path) -> Collection:
 
     collection = files.collection(splits, [_describe(settings, splits)])
     origin = f"the table {listing.table.name}" if listing.table else "the names of the subfolders"
-    attach_labels(collection, [labels.get(cut.name) for cut in files.cuts], origin)
+    attach_labels(collection, [cut.name for cut in files.cuts], labels, origin)
     if settings.mode == "patches":
         collection.whole = _whole_images(listing.root, files, splits, settings)
     return collection
 
 
-def attach_labels(collection: Collection, labels: list[str | None], origin: str) -> None:
-    """Give each entry its label, and note where the labels came from or why there are none."""
-    labels = _one_spelling(labels)
+def attach_labels(
+    collection: Collection, names: Sequence[str], labels: Mapping[str, str | None] | Attributes, origin: str
+) -> None:
+    """Give each entry the labels of its name, and note where they came from or why there are none."""
+    if isinstance(labels, Attributes):
+        unlabelled = _attach_attributes(collection, names, labels, origin)
+    else:
+        unlabelled = _attach_classes(collection, _one_spelling([labels.get(name) for name in names]), origin)
+    if unlabelled:
+        collection.notes.append(f"Files without a label, which the probe leaves out: {unlabelled:,}.")
+
+
+def _attach_attributes(collection: Collection, names: Sequence[str], table: Attributes, origin: str) -> int:
+    unknown = np.full(len(table.names), UNLABELLED, np.int8)
+    for entry, name in zip(collection.entries, names, strict=True):
+        entry.label = table.values.get(name, unknown)
+    collection.attributes = table.names
+    collection.notes.append(f"The {len(table.names):,} attributes come from {origin}.")
+    if table.other_columns:
+        collection.notes.append(
+            f"Columns that are not yes or no are left out: {', '.join(table.other_columns)}."
+        )
+    return int(np.sum(np.min([entry.label for entry in collection.entries if entry.split], 1) == UNLABELLED))
+
+
+def _attach_classes(collection: Collection, labels: list[str | None], origin: str) -> int:
     used = Counter(label for entry, label in zip(collection.entries, labels, strict=True) if entry.split)
     classes = sorted(label for label in used if label)
     if len(classes) < 2:
@@ -55,14 +79,13 @@ def attach_labels(collection: Collection, labels: list[str | None], origin: str)
             f"There are no labels, since no two classes were found in {origin}. Sort the images into one "
             "subfolder for each class, or name a table of labels in data.labels."
         )
-        return
+        return 0
     numbers: dict[str | None, int] = {label: number for number, label in enumerate(classes)}
     for entry, label in zip(collection.entries, labels, strict=True):
         entry.label = numbers.get(label, UNLABELLED)
     collection.classes = [printable(label) for label in classes]
     collection.notes.append(f"The {len(classes):,} classes come from {origin}.")
-    if used[None]:
-        collection.notes.append(f"Files without a label, which the probe leaves out: {used[None]:,}.")
+    return used[None]
 
 
 def _one_spelling(labels: list[str | None]) -> list[str | None]:

@@ -5,15 +5,17 @@ import io
 import re
 import unicodedata
 from collections.abc import Iterable, Sequence
+from functools import cache
 from pathlib import Path
 
+from hyperinr.data.attributes import ANSWERS, NO_LABEL, Attributes, Line, read_attributes
 from hyperinr.errors import HyperinrError
 from hyperinr.images.folders import IMAGE_SUFFIXES
 
 WORKBOOK_SUFFIXES = (".xlsx", ".xls", ".ods")
 TABLE_NAMES = {f"labels{suffix}" for suffix in (".csv", ".tsv", *WORKBOOK_SUFFIXES)}
 LABEL_HEADINGS = {"label", "labels", "class", "class name", "classname", "category"}
-NO_LABEL = {"", "n/a", "#n/a"}
+FILE_HEADING = re.compile(r"file|image|img|name|path|photo|picture|\bid\b")
 SEVERAL = ""  # stands for a name that fits several images
 
 Rows = list[list[str]]
@@ -27,8 +29,10 @@ def default_table(names: Iterable[str]) -> str | None:
     return tables[0] if tables else None
 
 
-def read_label_table(path: Path, names: Sequence[str], column: str | None = None) -> dict[str, str]:
-    """The label of each of the relative image `names` that the table gives one.
+def read_label_table(
+    path: Path, names: Sequence[str], column: str | None = None
+) -> dict[str, str] | Attributes:
+    """The class or the attributes of each of the relative image `names` that the table lists.
 
     The separator, the sheet and the column of file names are those that name the most images.
     """
@@ -44,18 +48,45 @@ def read_label_table(path: Path, names: Sequence[str], column: str | None = None
         raise HyperinrError(
             f"No column of {path} holds the names of the folder's images, such as {names[0]}."
         )
-    files = [finder.find(row[name_column]) if name_column < len(row) else None for row in rows]
-    label_column = _label_column(path, rows, files, name_column, column)
-    labels: dict[str, str] = {}
-    for number, (row, file) in enumerate(zip(rows, files, strict=True), start=1):
-        label = row[label_column] if label_column < len(row) else ""
-        if file is None or label.lower() in NO_LABEL:
-            continue
-        where = f"{path}, row {number}"
+    lines = [
+        Line(number, file, row)
+        for number, row in enumerate(rows, start=1)
+        # A name alone says nothing, and CelebA's count line looks like one.
+        if any(row[:name_column] + row[name_column + 1 :])
+        and name_column < len(row)
+        and (file := finder.find(row[name_column])) is not None
+    ]
+    if not lines:
+        raise HyperinrError(f"{path} names images, but has no labels beside them.")
+    filled = {index for line in lines for index, cell in enumerate(line.cells) if cell} - {name_column}
+    above = _heading_rows(rows[: lines[0].number - 1], max(filled) if name_column == 0 else None)
+    label_column = _label_column(path, above, filled, column)
+    if label_column is not None:
+        lines = [line for line in lines if "".join(line.cells[label_column:][:1]).lower() not in NO_LABEL]
+    for number, file, row in lines:
         if file == SEVERAL:
             raise HyperinrError(
-                f"{where}: several images are called {row[name_column]}; give its whole path."
+                f"{path}, row {number}: several images are called {row[name_column]}; give its whole path."
             )
+    if label_column is not None:
+        return _classes(path, lines, label_column)
+    headings = [row for row in above if max(filled) < len(row) and row[max(filled)]]
+    if headings and not column:
+        named = {index: headings[-1][index] for index in sorted(filled)}
+        if attributes := read_attributes(path, named, lines):
+            return attributes
+    problem = f"has no column {column!r}" if column else "has several columns that could be the label"
+    listed = ", ".join(filter(None, (headings or above)[-1])) if above else "it has none yet"
+    raise HyperinrError(
+        f"{path} {problem}: set data.label_column to one of its headings ({listed})."
+        + " Attributes need a heading over each column." * (not column and not headings)
+    )
+
+
+def _classes(path: Path, lines: list[Line], column: int) -> dict[str, str]:
+    labels: dict[str, str] = {}
+    for number, file, row in lines:
+        where, label = f"{path}, row {number}", row[column]
         if "\n" in label:
             raise HyperinrError(f"{where}: the label runs over several lines; is a quotation mark missing?")
         if labels.setdefault(file, label) != label:
@@ -79,7 +110,7 @@ def _readings(path: Path) -> Iterable[Rows]:
         ).best()
         if decoded is None:
             raise HyperinrError(f"Cannot read {path} as text: save it as CSV UTF-8.")
-        for separator in "|\t;,":
+        for separator in " |\t;,":
             text = io.StringIO(str(decoded), newline=None)
             yield _clean(csv.reader(text, delimiter=separator, skipinitialspace=True))
     except (OSError, csv.Error, python_calamine.CalamineError) as error:
@@ -87,35 +118,41 @@ def _readings(path: Path) -> Iterable[Rows]:
 
 
 def _clean(rows: Iterable[Sequence[object]]) -> Rows:
-    def text(cell: object) -> str:
-        plain = unicodedata.normalize("NFC", str(cell)).replace("\N{NO-BREAK SPACE}", " ").strip()
+    @cache  # millions of cells may hold two values
+    def text(cell: str) -> str:
+        plain = unicodedata.normalize("NFC", cell).replace("\N{NO-BREAK SPACE}", " ").strip()
         return re.sub(r"^(-?\d+)\.0$", r"\1", plain)  # workbooks and data frames hold 7 as 7.0
 
-    return [[text(cell) for cell in row] for row in rows]
+    return [list(map(text, map(str, row))) for row in rows]
 
 
-def _label_column(
-    path: Path, rows: Rows, files: list[str | None], name_column: int, wanted: str | None
-) -> int:
-    body = [row for row, file in zip(rows, files, strict=True) if file is not None]
-    filled = {index for row in body for index, cell in enumerate(row) if cell} - {name_column}
-    if not filled:
-        raise HyperinrError(f"{path} names images, but has no labels beside them.")
+def _heading_rows(above: Rows, last_column: int | None) -> Rows:
+    """Those of the rows above the first known image that could be headings.
+
+    CelebA's headings have none for the file names, so they end one short of the `last_column`.
+    """
+    rows = []
+    for row in above:
+        texts = [cell for cell in row if cell]
+        if len(texts) > 1 and 2 * sum(cell.lower() in ANSWERS for cell in texts) < len(texts):
+            is_short = texts == row[:last_column] and len(texts) == last_column
+            rows.append(["", *texts] if is_short and not FILE_HEADING.search(_heading(row[0])) else row)
+    return rows
+
+
+def _label_column(path: Path, above: Rows, filled: set[int], wanted: str | None) -> int | None:
     if len(filled) == 1 and not wanted:
-        return filled.pop()
-    above = [row for row in rows[: rows.index(body[0])] if sum(map(bool, row)) > 1]
+        return max(filled)
     accepted = {_heading(wanted)} if wanted else LABEL_HEADINGS
     for row in above:
         found = [index for index in filled if index < len(row) and _heading(row[index]) in accepted]
         if len(found) == 1 and max(filled) >= len(row):
             raise HyperinrError(
-                f"{path} has rows with more cells than headings: quote labels that hold commas."
+                f"{path} has rows with more cells than headings: quote labels that hold commas or spaces."
             )
         if len(found) == 1:
             return found[0]
-    problem = f"has no column {wanted!r}" if wanted else "has several columns that could be the label"
-    headings = ", ".join(filter(None, above[-1])) if above else "it has none yet"
-    raise HyperinrError(f"{path} {problem}: set data.label_column to one of its headings ({headings}).")
+    return None
 
 
 def _heading(cell: str) -> str:

@@ -49,7 +49,7 @@ def list_images(root: Path, settings: DataSettings) -> Listing:
         logger.info(f"Ignoring files that are not in a known image format: {kinds}.")
     if settings.labels:
         return Listing(root, images, user_path(s3.local_copy(settings.labels)))
-    if settings.label_column and not table:
+    if settings.label_column and not table and settings.source == "folder":
         raise HyperinrError("data.label_column is set, but there is no table: name it in data.labels.")
     return Listing(root, images, root / table if table else None)
 

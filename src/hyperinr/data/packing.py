@@ -22,7 +22,8 @@ class Entry:
     name: str
     split: str | None
     """None leaves it out."""
-    label: int = UNLABELLED
+    label: int | np.ndarray = UNLABELLED
+    """A class, or a value for each attribute."""
     corners: np.ndarray | None = None
     """(patches, 2) as x, y; None for an image that was not cut."""
 
@@ -49,6 +50,7 @@ class Collection:
     """For each entry in turn, (count, size, size, 1 or 3) uint8 or uint16."""
     notes: list[str]
     classes: list[str] = field(default_factory=list)
+    attributes: list[str] = field(default_factory=list)
     channels: Literal[1, 3] = 3
     depth: Literal[8, 16] = 8
     skipped: list[Skip] = field(default_factory=list)
@@ -74,6 +76,7 @@ def pack(collection: Collection, settings: DataSettings, folder: Path) -> Manife
         channels=collection.channels,
         depth=collection.depth,
         classes=collection.classes,
+        attributes=collection.attributes,
         whole_images=whole_names,
         notes=collection.notes,
         skipped=Counter(skip.reason for skip in collection.skipped),
@@ -96,8 +99,10 @@ def _write_index(collection: Collection, split: str, limit: int | None, folder: 
             name = entries[owners[image]].part_name(image - starts[owners[image]])
             file.write((",\n" if row else "[\n") + json.dumps(name, ensure_ascii=False))
         file.write("\n]\n")
-    if collection.classes:
-        labels = np.array([entry.label for entry in entries], dtype=np.int64)
+    if collection.classes or collection.attributes:
+        labels = np.array(
+            [entry.label for entry in entries], dtype=np.int64 if collection.classes else np.int8
+        )
         np.save(folder / f"{split}.labels.npy", labels[owners[kept]])
     return np.argsort(order)
 

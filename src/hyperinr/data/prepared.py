@@ -35,7 +35,9 @@ class Manifest(BaseModel, frozen=True):
     channels: Literal[1, 3]
     depth: Literal[8, 16]
     classes: list[str]
-    """The name of each label; empty when the data have no labels."""
+    """The name of each label; empty when the data have no classes."""
+    attributes: list[str] = []
+    """The names of yes-or-no labels, which stand in place of classes."""
     whole_images: list[str]
     """Names of the test images that are also kept uncut."""
     notes: list[str]
@@ -107,8 +109,12 @@ class PreparedData:
         return _as_floats(self._images[split][rows]).permute(0, 3, 1, 2)
 
     def labels(self, split: str) -> np.ndarray | None:
-        """(N,) indices into `manifest.classes`, or UNLABELLED; None when the data have no labels."""
-        return np.load(self.folder / f"{split}.labels.npy") if self.manifest.classes else None
+        """(N,) indices into `manifest.classes`, or (N, attributes) of 1 and 0; UNLABELLED where unknown.
+
+        None when the data have no labels.
+        """
+        has_labels = self.manifest.classes or self.manifest.attributes
+        return np.load(self.folder / f"{split}.labels.npy") if has_labels else None
 
     def names(self, split: str) -> list[str]:
         """Where each image came from: `file`, or `file@x,y` for a patch with that top left corner."""

@@ -11,9 +11,11 @@ import numpy as np
 
 from hyperinr.data.cutting import cut_files, digest_pixels
 from hyperinr.data.folder import attach_labels
+from hyperinr.data.label_table import read_label_table
 from hyperinr.data.layout import read_layout
 from hyperinr.data.listing import list_images, local_folder
 from hyperinr.data.packing import Collection, Entry
+from hyperinr.data.prepared import SPLITS
 from hyperinr.errors import HyperinrError, require_extra
 from hyperinr.settings.data import DataSettings
 
@@ -22,6 +24,7 @@ CIFAR_BATCHES = "cifar-10-batches-py"
 CIFAR_VALIDATION_SHARE = 0.04  # 2,000 of the 50,000 training images
 CELEBA_FACES = 202_599
 CELEBA_LAST_TRAIN, CELEBA_LAST_VALIDATION = 162_770, 182_637
+CELEBA_TABLES = "list_attr_celeba.txt", "list_attr_celeba.csv", "Anno/list_attr_celeba.txt"
 
 
 def collect_cifar10(settings: DataSettings, scratch: Path) -> Collection:
@@ -45,32 +48,43 @@ def collect_celeba(settings: DataSettings, scratch: Path) -> Collection:
         root = DOWNLOADS
         _torchvision_set("CelebA", None, split="all")
     if (root / "celeba" / "img_align_celeba").is_dir():  # torchvision's root may hold other data sets too
-        root = root / "celeba" / "img_align_celeba"
-    splits = {name: _celeba_split(name) for name in list_images(root, settings).images}
-    files = cut_files(root, list(splits), settings.model_copy(update={"mode": "resize"}), scratch)
+        tables, root = root / "celeba", root / "celeba" / "img_align_celeba"
+    else:
+        tables = root
+    listing = list_images(root, settings)
+    table = listing.table or next(
+        (tables / name for name in CELEBA_TABLES if (tables / name).is_file()), None
+    )
+    numbers = {name: _celeba_number(name) for name in listing.images}
+    listed = {name: f"{number:06}.jpg" for name, number in numbers.items()}  # as the table calls them
+    labels = table and read_label_table(table, sorted(set(listed.values())), settings.label_column)
+
+    files = cut_files(root, listing.images, settings.model_copy(update={"mode": "resize"}), scratch)
     amount = "all" if len(files.cuts) == CELEBA_FACES else f"a sample of {len(files.cuts):,} of the"
-    notes = [
+    credit = (
         f"The images are {amount} {CELEBA_FACES:,} aligned faces of CelebA (Liu et al., 2015), in its "
-        f"official splits. The central square of each was resized to {settings.size} px.",
-        "There are no labels, since CelebA has no classes.",
-    ]
-    return files.collection([splits[cut.name] for cut in files.cuts], notes)
+        f"official splits. The central square of each was resized to {settings.size} px."
+    )
+    collection = files.collection([_celeba_split(numbers[cut.name]) for cut in files.cuts], [credit])
+    if table and labels:
+        attach_labels(collection, [listed[cut.name] for cut in files.cuts], labels, f"the table {table.name}")
+    else:
+        collection.notes.append("There are no labels: name CelebA's list_attr_celeba.txt in data.labels.")
+    return collection
 
 
-def _celeba_split(name: str) -> str:
+def _celeba_number(name: str) -> int:
     digits = re.search(r"(?<!\d)(\d{6})\.\w+$", name)
     if not digits or not 1 <= (number := int(digits[1])) <= CELEBA_FACES:
         raise HyperinrError(
             f"{name} does not end in a CelebA image number, as 000001.jpg does. For other faces, set "
             "data.source to folder."
         )
-    return (
-        "train"
-        if number <= CELEBA_LAST_TRAIN
-        else "validation"
-        if number <= CELEBA_LAST_VALIDATION
-        else "test"
-    )
+    return number
+
+
+def _celeba_split(number: int) -> str:
+    return SPLITS[(number > CELEBA_LAST_TRAIN) + (number > CELEBA_LAST_VALIDATION)]
 
 
 def _cifar_from_files(root: Path, settings: DataSettings, scratch: Path) -> Collection:
@@ -83,7 +97,8 @@ def _cifar_from_files(root: Path, settings: DataSettings, scratch: Path) -> Coll
     files = cut_files(root, list(places), settings.model_copy(update={"mode": "resize"}), scratch)
     given = [str(places[cut.name].split) for cut in files.cuts]
     collection = files.collection(_cifar_splits([cut.digest for cut in files.cuts], given), [])
-    attach_labels(collection, [places[cut.name].label for cut in files.cuts], "the names of the subfolders")
+    labels = {name: place.label for name, place in places.items()}
+    attach_labels(collection, [cut.name for cut in files.cuts], labels, "the names of the subfolders")
     return collection
 
 

@@ -26,7 +26,7 @@ class DataSettings(Section):
     whole_images: int = Field(4, ge=0, le=1000)
     """Test images of a folder that are also kept uncut, when the rest are patches."""
     labels: str | None = Field(None, min_length=1)
-    """A table of file names and labels. By default the folder's labels.csv, or else its class folders."""
+    """A table of classes or attributes. By default the folder's labels.csv, or CelebA's own table."""
     label_column: str | None = None
     """Heading of the table's column to use, when several could be meant."""
 
@@ -42,6 +42,6 @@ class DataSettings(Section):
             raise ValueError("the demo photos are too small for a data.size above 128")
         if self.source == "cifar10" and self.size != 32:
             raise ValueError("data.size must be 32 for cifar10")
-        if self.source != "folder" and (self.labels or self.label_column):
-            raise ValueError("data.labels and data.label_column apply only to the folder source")
+        if self.source not in ("folder", "celeba") and (self.labels or self.label_column):
+            raise ValueError("data.labels and data.label_column apply only to the folder and celeba sources")
         return self
