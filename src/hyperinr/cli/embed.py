@@ -2,6 +2,7 @@
 
 Its arrays are features (one row for each image), paths (relative to FOLDER) and labels (class folders).
 A row's length depends on the image's size, so all images must have one size, or be given one with --size.
+With --max-features equal to probe.max_features, the rows are the features that the linear probe reads.
 """
 
 from argparse import ArgumentParser, Namespace
@@ -12,6 +13,8 @@ from hyperinr.cli.results import announce, conclude, count
 from hyperinr.errors import UsageError
 from hyperinr.images.limits import check_size
 from hyperinr.images.plans import find_inputs
+
+MAX_WEIGHTS = 16_384
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -24,6 +27,12 @@ def add_arguments(parser: ArgumentParser) -> None:
         type=options.pixel_count,
         metavar="N",
         help="use each image's central square, resized to NxN",
+    )
+    parser.add_argument(
+        "--max-features",
+        type=options.pixel_count,
+        metavar="N",
+        help=f"pool longer rows to at most N numbers (default: {MAX_WEIGHTS} weights, or the whole latent)",
     )
     options.add_device(parser)
     options.add_json(parser)
@@ -41,10 +50,13 @@ def run(args: Namespace) -> int:
 
     model = options.chosen_model(args)
     announce(model.device)
-    table = FeatureFile.open(args.output, recipe(model, args.what, args.size), afresh=args.overwrite)
+    table = FeatureFile.open(
+        args.output, recipe(model, args.what, args.size, args.max_features), afresh=args.overwrite
+    )
     done = set(table.paths)
     missing = [path for path, name in paths.items() if name not in done]
-    features, embedded, failures = embed_files(model, missing, args.what, args.size)
+    limit = args.max_features or (MAX_WEIGHTS if args.what == "weights" else None)
+    features, embedded, failures = embed_files(model, missing, args.what, args.size, limit)
     if embedded:
         table.add(features, [paths[path] for path in embedded])
     size = f"{count(len(table.paths), 'image')}, {count(table.features.shape[1], 'feature')} each"

@@ -20,15 +20,20 @@ BATCH_PIXELS = 1 << 16
 
 
 def embed_files(
-    model: Hypernetwork, paths: list[Path], what: Literal["latent", "weights"], side: int | None
+    model: Hypernetwork,
+    paths: list[Path],
+    what: Literal["latent", "weights"],
+    side: int | None,
+    limit: int | None = None,
 ) -> tuple[np.ndarray, list[Path], dict[Path, str]]:
     """The features, the files that they belong to, and why the other files failed.
 
     With `side`, each image's central square is resized to it. Without, all images must have one size.
+    With `limit`, wider features are pooled as the probe pools them.
     """
     if side and model.input_size not in (None, (side, side)):
         raise UsageError("This model takes only {1}x{0} images: change --size.".format(*model.input_size))
-    table = _Table(model, what, len(paths))
+    table = _Table(model, what, limit, len(paths))
 
     def read(path: Path) -> Tensor:
         image = read_picture(path).colour(model.channels)[None]
@@ -50,6 +55,7 @@ def _central_square(image: Tensor, side: int) -> Tensor:
 class _Table:
     model: Hypernetwork
     what: Literal["latent", "weights"]
+    limit: int | None
     capacity: int
     rows: np.ndarray = field(default_factory=lambda: np.empty((0, 0), np.float32))
     paths: list[Path] = field(default_factory=list)
@@ -76,18 +82,16 @@ class _Table:
     def flush(self) -> None:
         if self.batch:
             start = len(self.paths) - len(self.batch)
-            batch = features(self.model, torch.cat(self.batch), self.what)
+            batch = features(self.model, torch.cat(self.batch), self.what, self.limit)
             self.rows[start : len(self.paths)] = batch.cpu().numpy()
             self.batch.clear()
 
     def _allocate(self, image: Tensor) -> None:
         self.size = image.shape[2], image.shape[3]
-        length = (
-            self.model.latent_size(self.size) if self.what == "latent" else self.model(image).weight_count
-        )
+        length = features(self.model, image, self.what, self.limit).shape[1]
         if self.capacity * length > MAX_NUMBERS:
             raise JobError(
                 f"{self.capacity:,} images with {length:,} features each are past the limit of "
-                f"{MAX_NUMBERS:,} numbers. Give a smaller --size."
+                f"{MAX_NUMBERS:,} numbers. Give a smaller --size or --max-features."
             )
         self.rows = np.empty((self.capacity, length), np.float32)

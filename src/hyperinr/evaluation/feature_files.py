@@ -13,9 +13,11 @@ from hyperinr.models.hypernetwork import Hypernetwork
 from hyperinr.storage.atomic import whole_file
 
 
-def recipe(model: Hypernetwork, what: str, side: int | None) -> str:
+def recipe(model: Hypernetwork, what: str, side: int | None, limit: int | None) -> str:
     """Rows belong in one file only if this is the same for all of them."""
-    return f"what={what} size={side} model={model.weights_hash()}"
+    return f"what={what} size={side} model={model.weights_hash()}" + (
+        f" max-features={limit}" if limit else ""
+    )
 
 
 @dataclass
