@@ -13,7 +13,9 @@ def smooth_images(count, side, channels=3, dtype=np.uint8, seed=0):
     return ((0.5 + walks / (5 * side)).clip(0, 1) * np.iinfo(dtype).max).round().astype(dtype)
 
 
-def write_data(folder, train, test, *, labels=None, classes=(), names=None, whole=None, notes=()):
+def write_data(
+    folder, train, test, *, labels=None, classes=(), attributes=(), names=None, whole=None, notes=()
+):
     """The validation split repeats the training split. `labels` is (train, test)."""
     folder.mkdir(parents=True)
     arrays = dict(zip(SPLITS, (train, train, test), strict=True))
@@ -33,6 +35,7 @@ def write_data(folder, train, test, *, labels=None, classes=(), names=None, whol
         channels=train.shape[3],
         depth=8 * train.itemsize,
         classes=list(classes),
+        attributes=list(attributes),
         whole_images=list(whole or {}),
         notes=list(notes),
         skipped={},

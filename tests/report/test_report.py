@@ -161,6 +161,40 @@ def test_the_single_image_study_reaches_the_page_and_the_files(study):
     np.testing.assert_array_equal(sheet[25:185:40, 169:329:40, 0], (255 * crop).round())
 
 
+def test_the_probe_reaches_the_page_with_its_controls_layers_and_mistakes(study):
+    figures = study.metrics["probe"]["b"]
+    rows = {(row["Model"], row["Features"]): row for row in study.table("report/tables/probe.csv")}
+    owners = {"weights": "b", "latent": "b", "untrained": "b", "PCA": "no model", "pixels": "no model"}
+    for what, owner in owners.items():
+        found = [float(rows[owner, what][title]) for title in ("Accuracy", "95% from", "95% to")]
+        expected = [figures[f"{what.lower()}_{name}"] for name in ("accuracy", "low", "high")]
+        assert found == pytest.approx(expected, abs=1e-5)
+    loss = figures["intact_psnr"] - figures["layer2_ablated_psnr"]
+    assert float(study.table("report/tables/probe-layers.csv")[-1]["Loss (dB)"]) == pytest.approx(
+        loss, abs=1e-5
+    )
+    pairs = [row for row in study.table("report/tables/probe-confusion.csv") if row["Model"] == "b"]
+    correct = sum(int(row["Images"]) for row in pairs if row["True class"] == row["Named as"])
+    assert correct == 4 * figures["weights_accuracy"] and {row["True class"] for row in pairs} == set(CLASSES)
+
+
+def test_attributes_stand_beside_their_majority_rates(make_model, tmp_path):
+    images, labels = smooth_images(60, 8) // 2, np.zeros((60, 2), np.int8)
+    labels[::2, 1], labels[::5, 0], labels[0, 1] = 1, 1, -1
+    images[::2] += 120
+    split = labels[21:], labels[:21]
+    data = write_data(
+        tmp_path / "data", images[21:], images[:21], labels=split, attributes=["=Hat", "Bright"]
+    )
+    study = reported(Study(make_model, data, {"a": LOCAL}))
+    mean, hat, bright = study.table("report/tables/probe-attributes.csv")
+    assert (hat["Attribute"], hat["Commonest answer"]) == ("'=Hat", "0.8")
+    assert (bright["From pixels"], bright["Commonest answer"]) == ("1.0", "0.5") and float(bright["a"]) > 0.8
+    assert float(mean["a"]) == pytest.approx((float(hat["a"]) + float(bright["a"])) / 2)
+    assert "mean of 2 attributes" in study.page.text and "Bright: no Bright: yes" in study.page.text
+    assert "Confusion" not in study.page.text
+
+
 def test_a_pipeline_without_the_fit_stage_gets_the_rest_of_the_report(study, tmp_path, monkeypatch):
     monkeypatch.setattr(report, "known_runs", lambda *_: {})
     monkeypatch.setattr(report, "try_publish", lambda *_: None)

@@ -17,9 +17,10 @@ pytestmark = pytest.mark.system
 
 @pytest.fixture(scope="module")
 def report(make_model, tmp_path_factory):
-    images = smooth_images(14, 16)
+    images, classes = smooth_images(90, 16), [f"{n} <b>{'long name ' * n}猫" for n in range(15)]
     folder = tmp_path_factory.mktemp("study")
-    data = write_data(folder / "data", images[6:], images[:6], labels=([0, 1] * 4, [0, 1] * 3), classes="ab")
+    labels = np.arange(60) % 15, np.arange(30) % 15
+    data = write_data(folder / "data", images[30:], images[:30], labels=labels, classes=classes)
     Study(make_model, data, {"a" * 63: LOCAL, "b": GLOBAL, "sr": ENLARGING}).report()
     return folder / "report" / "index.html"
 
@@ -50,6 +51,16 @@ def test_the_page_is_whole_offline_and_fits_the_screen(browser, report, width):
     with page.expect_download() as download:
         page.locator("a[download='training.csv']").click()
     assert download.value.path().read_bytes() == (report.parent / "tables" / "training.csv").read_bytes()
+
+
+def test_a_tap_picks_out_one_class_of_the_map(browser, report):
+    page = browser.new_page(viewport={"width": 360, "height": 800}, has_touch=True)
+    page.goto(report.as_uri())
+    chart = page.locator(".map").first
+    chart.locator("li").nth(2).tap()
+    clear = "paths => paths.filter(path => getComputedStyle(path).opacity == 1).map(path => path.outerHTML)"
+    [path] = chart.locator("> svg path").evaluate_all(clear)
+    assert chart.locator("li path").nth(2).get_attribute("fill") in path and path.count("M") == 2
 
 
 def test_the_slider_follows_mouse_finger_and_keys_without_scripts(browser, report):

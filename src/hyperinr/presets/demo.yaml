@@ -35,7 +35,7 @@ models:
 lpips: {backbone: vgg, weights: null}
 evaluate: {images: null, lpips_images: 64}
 refine: {steps: 50, images: 8, compared_images: 2}
-probe: {train_images: 50000, max_features: 1024}
+probe: {train_images: 2000, max_features: 1024}
 superres: {scales: null, images: null}
 fit: {size: 48, width: 48, steps: 200}
 report: {title: null}

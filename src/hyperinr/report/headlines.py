@@ -49,8 +49,12 @@ def _probe(findings: Findings) -> Headline | None:
     probe = findings.probe
     for name, row in probe.models.items():
         assert probe.pixels is not None
-        detail = f"{probe.classes:,} classes, from the weights of {name}"
-        baselines = {"latent": f"{row.latent.accuracy:.1%}", "pixels": f"{probe.pixels.accuracy:.1%}"}
+        attributes = len(findings.data.attributes)
+        task = f"mean of {attributes:,} attributes" if attributes else f"{probe.classes:,} classes"
+        detail = f"{task}, from the weights of {name}"
+        controls = {"latent": row.latent, "random features": row.random, "pixels": probe.pixels}
+        baselines = {title: f"{control.accuracy:.1%}" for title, control in controls.items()}
+        baselines |= {"majority": f"{probe.majority:.1%}"} if attributes else {}
         return Headline("Linear probe", f"{100 * row.weights.accuracy:.1f}", "%", detail, baselines)
     return None
 

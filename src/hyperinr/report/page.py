@@ -7,6 +7,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from hyperinr.evaluation.results import BICUBIC, CLEAN, WHOLE_SIDE
 from hyperinr.images.writing import encode_png
+from hyperinr.report import probing
 from hyperinr.report.galleries import RESIDUAL_GAIN, error_scale
 
 
@@ -27,6 +28,12 @@ def render_page(**content: Any) -> str:
     )
     environment.globals.update(
         BICUBIC=BICUBIC, CLEAN=CLEAN, WHOLE_SIDE=WHOLE_SIDE, RESIDUAL_GAIN=RESIDUAL_GAIN, ERRORS=error_scale()
+    )
+    environment.globals.update(
+        confusion_matrix=probing.confusion_matrix,
+        map_groups=probing.map_groups,
+        MAP_SIDE=probing.MAP_SIDE,
+        MAP_GROUPS=len(probing.COLOURS) + 1,
     )
     return environment.get_template("index.html").render(content)
 

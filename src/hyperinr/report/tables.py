@@ -1,7 +1,5 @@
 """The report's tables, each written once for both the page and its CSV file."""
 
-import math
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from hyperinr.evaluation.probe_results import Probe
@@ -32,11 +30,14 @@ class Column:
 class Table:
     columns: list[Column]
     rows: list[list[Cell]] = field(default_factory=list)
+    has_baselines: bool = True
+    """Whether a row that is not a model's is a baseline's."""
 
 
 METHOD, MODEL = Column("Method"), Column("Model")
 NUMBERS, GAIN = Column("Numbers kept", ","), Column("Gain (dB)", "+.2f")
 COSTS = [Column("Parameters", ","), Column("Training (s)", ",.1f")]
+ACCURACY = [Column("Accuracy", ".1%", bar=True), Column("95% from", ".1%"), Column("95% to", ".1%")]
 
 
 def tables(findings: Findings) -> dict[str, Table]:
@@ -48,6 +49,9 @@ def tables(findings: Findings) -> dict[str, Table]:
         "refinement-methods": _refinement_methods(findings),
         "between-pixels": _between_pixels(findings),
         "probe": _probe(findings),
+        "probe-attributes": _probe_attributes(findings),
+        "probe-layers": _probe_layers(findings),
+        "probe-confusion": _probe_confusion(findings),
         "super-resolution": _super_resolution(findings, whole=False),
         "super-resolution-whole": _super_resolution(findings, whole=True),
         "real-files": _real_files(findings),
@@ -119,33 +123,67 @@ def _between_pixels(findings: Findings) -> Table:
 
 def _probe(findings: Findings) -> Table:
     results, data = findings.probe, findings.data
-
-    def lines() -> Iterator[tuple[str, str, int, Probe]]:
-        for name, row in results.models.items():
-            yield name, "weights", row.weight_count, row.weights
-            yield name, "latent", row.latent_size, row.latent
-        if results.pixels:
-            yield "no model", "pixels", data.channels * data.size**2, results.pixels
-
-    figures = [Column("Accuracy", ".1%", bar=True), Column("95% margin", ".1%"), Column("Numbers", ",")]
-    table = Table(
-        [MODEL, Column("Features"), *figures, Column("After pooling", ","), Column("Penalty", "g"), *COSTS]
+    lines: list[tuple[str, str, int, Probe]] = []
+    for name, row in results.models.items():
+        lines += [
+            (name, "weights", row.weight_count, row.weights),
+            (name, "latent", row.latent_size, row.latent),
+            (name, "untrained", row.weight_count, row.untrained),
+        ]
+    for what, control in [("random", "random"), ("PCA", "pca")]:
+        shared = {
+            probe.features: probe for row in results.models.values() if (probe := getattr(row, control))
+        }
+        lines += [("no model", what, width, probe) for width, probe in shared.items()]
+    if results.pixels:
+        lines.append(("no model", "pixels", data.channels * data.size**2, results.pixels))
+    sizes = [Column("Numbers", ","), Column("After pooling", ",")]
+    return Table(
+        [MODEL, Column("Features"), *ACCURACY, *sizes, Column("Penalty", "g")],
+        [
+            [name, what, *_accuracy(probe), numbers, probe.features, probe.regularisation]
+            for name, what, numbers, probe in lines
+        ],
     )
-    for name, what, numbers, probe in lines():
-        margin = _margin(probe.accuracy, results.counts["test"])
-        table.rows.append(
-            [
-                name,
-                what,
-                probe.accuracy,
-                margin,
-                numbers,
-                probe.features,
-                probe.regularisation,
-                *_costs(findings, name),
-            ]
-        )
+
+
+def _probe_attributes(findings: Findings) -> Table:
+    results, names = findings.probe, findings.data.attributes
+    if not (names and results.pixels):
+        return Table([])
+    probes = {name: row.weights for name, row in results.models.items()} | {"From pixels": results.pixels}
+    figures = {title: [probe.accuracy, *probe.attributes] for title, probe in probes.items()}
+    figures["Commonest answer"] = [results.majority, *results.majorities]
+    return Table(
+        [Column("Attribute"), *(Column(title, ".1%") for title in figures)],
+        [list(cells) for cells in zip(["mean of all", *names], *figures.values(), strict=True)],
+        has_baselines=False,
+    )
+
+
+def _probe_layers(findings: Findings) -> Table:
+    decibels = [Column("Loss (dB)", ".2f"), Column("PSNR intact", ".2f"), Column("PSNR with its mean", ".2f")]
+    table = Table(
+        [MODEL, Column("Layer"), *ACCURACY, *decibels, Column("Weights", ","), Column("Probed", ",")]
+    )
+    for name, row in findings.probe.models.items():
+        for layer in row.layers:
+            ablation = row.intact_psnr - layer.ablated_psnr, row.intact_psnr, layer.ablated_psnr
+            sizes = layer.weight_count, layer.probe.features if layer.probe else 0
+            table.rows.append([name, layer.number, *_accuracy(layer.probe), *ablation, *sizes])
     return table
+
+
+def _probe_confusion(findings: Findings) -> Table:
+    classes = findings.data.classes
+    return Table(
+        [MODEL, Column("True class"), Column("Named as"), Column("Images", ",")],
+        [
+            [name, classes[true], classes[named], count]
+            for name, row in findings.probe.models.items()
+            for true, named, count in row.confusion
+        ],
+    )
 
 
 def _super_resolution(findings: Findings, *, whole: bool) -> Table:
@@ -224,6 +262,5 @@ def _costs(findings: Findings, method: str) -> list[Cell]:
     return [record.parameters, record.seconds] if record else ["", ""]
 
 
-def _margin(accuracy: float, count: int, z: float = 1.96) -> float:
-    """Half the width of Wilson's interval, which does not vanish at 0 or 100%."""
-    return z * math.sqrt(count * accuracy * (1 - accuracy) + z**2 / 4) / (count + z**2)
+def _accuracy(probe: Probe | None) -> list[Cell]:
+    return [probe.accuracy, *probe.interval] if probe else [None] * 3
