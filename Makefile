@@ -21,8 +21,7 @@ lint: install
 	$(VENV)/bin/mypy
 
 ui: install
-	MLFLOW_SERVER_ENABLE_JOB_EXECUTION=false MLFLOW_MODEL_CATALOG_URI= $(VENV)/bin/mlflow server \
-		--backend-store-uri sqlite:///mlflow.db --host 127.0.0.1 --port 5000 --workers 1
+	$(VENV)/bin/hyperinr ui
 
 install: $(VENV)/.installed
 

@@ -5,6 +5,7 @@ import pytest
 
 from hyperinr.errors import HyperinrError
 from hyperinr.evaluation.results import STUDY
+from hyperinr.tracking.descriptions import NOTE_TAG
 from hyperinr.tracking.publishing import PUBLICATION, known_runs, publish, try_publish
 from hyperinr.training.record import TrainingRecord
 from tests.tracking.helpers import closed_address, curve, runs_of, write_report
@@ -30,6 +31,22 @@ def test_each_run_gets_its_figures_pictures_and_report_once(client, smoke_settin
         artifacts = Path("mlruns", smoke_settings.project, run.info.run_id, "artifacts")
         assert (artifacts / "report" / "index.html").read_text() == "<p>0.75</p>"
         assert [path.name for path in (artifacts / "pictures").iterdir()] == [f"{name}.png"]
+
+
+def test_a_run_explains_its_figures_and_keeps_an_edited_description(
+    client, smoke_settings, smoke_models, tmp_path
+):
+    report = write_report(tmp_path / "reports", smoke_settings.models)
+    (report / ".step").touch()
+    run_id = publish(smoke_settings, smoke_models, report)["global-relu"]
+    note = client.get_run(run_id).data.tags[NOTE_TAG]
+    assert "global layout and the relu backbone" in note
+    assert "`evaluate/psnr`" in note and "superres" not in note
+    uploaded = [file.path for file in client.list_artifacts(run_id, "report")]
+    assert uploaded == ["report/index.html", "report/metrics.json"]
+    client.set_tag(run_id, NOTE_TAG, "mine")
+    publish(smoke_settings, smoke_models, report)
+    assert client.get_run(run_id).data.tags[NOTE_TAG] == "mine"
 
 
 def test_the_single_image_study_gets_a_run_for_each_result(client, smoke_settings, smoke_models, tmp_path):

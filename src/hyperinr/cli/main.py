@@ -16,7 +16,7 @@ from hyperinr import __version__
 from hyperinr.errors import UsageError
 from hyperinr.images.jobs import explain
 
-COMMANDS = ("init", "train", "encode", "render", "upscale", "fit", "embed", "score", "info", "step")
+COMMANDS = ("init", "train", "encode", "render", "upscale", "fit", "embed", "score", "info", "ui", "step")
 FAILED, WRONG_USAGE, INTERRUPTED = 1, 2, 130
 
 

@@ -8,9 +8,10 @@ from hyperinr.data.prepared import PreparedData
 from hyperinr.models.devices import pick_device
 from hyperinr.settings.params import Settings
 from hyperinr.tracking.champion import challenge
+from hyperinr.tracking.descriptions import headlines
 from hyperinr.tracking.publishing import publish
 from hyperinr.tracking.registry import version_of
-from hyperinr.tracking.runs import CURVES, LINEAGE
+from hyperinr.tracking.runs import LINEAGE
 from hyperinr.tracking.store import connect
 
 logger = logging.getLogger(__name__)
@@ -26,8 +27,8 @@ def run(
         for model, run_id in run_ids.items():
             name = f"{settings.project}.{model}"  # neither part can hold a dot
             tracked = client.get_run(run_id)
-            tags = {key: value for key, value in tracked.data.tags.items() if key in LINEAGE}
-            tags |= {key: f"{value:.6g}" for key, value in tracked.data.metrics.items() if key not in CURVES}
+            tags = {key: f"{tracked.data.metrics[key]:.6g}" for key in headlines(tracked.data.metrics)}
+            tags |= {key: value for key, value in tracked.data.tags.items() if key in LINEAGE}
             version = version_of(client, name, models / model, tracked, tags)
             verdict = challenge(client, version, models / model, prepared, processor)
             outcome = (
@@ -38,3 +39,4 @@ def run(
             logger.info("%s version %s %s: %s", name, version.version, outcome, verdict.reason)
             registered[model] = {"name": name, "version": int(version.version), **vars(verdict)}
     (output / "registered.json").write_text(json.dumps(registered, indent=2) + "\n")
+    logger.info("`hyperinr ui` shows the runs and the models.")

@@ -11,6 +11,8 @@ from typing import TYPE_CHECKING
 from hyperinr.errors import HyperinrError
 from hyperinr.evaluation.results import STUDY
 from hyperinr.settings.params import Settings
+from hyperinr.tracking import descriptions
+from hyperinr.tracking.descriptions import NOTE_TAG, VIEW_TAG
 from hyperinr.tracking.runs import COMMIT_TAG, git_commit, log_results, log_training
 from hyperinr.tracking.store import connect
 from hyperinr.training.record import TrainingRecord
@@ -32,11 +34,16 @@ def publish(settings: Settings, models: Path, report: Path) -> dict[str, str]:
     digest = _digest(report)
     with connect(settings.tracking.uri) as client:
         runs = {name: log_training(client, settings.project, record) for name, record in records.items()}
+        experiment = next(iter(runs.values())).info.experiment_id
+        _describe_experiment(client, experiment, {key for row in results.values() for key in _flat(row)})
         if STUDY in results:
-            runs[STUDY] = _study_run(client, next(iter(runs.values())).info.experiment_id, results[STUDY])
+            runs[STUDY] = _study_run(client, experiment, results[STUDY])
         for name, run in runs.items():
-            run_id = run.info.run_id
-            log_results(client, run, _flat(results.get(name, {})))
+            run_id, figures = run.info.run_id, _flat(results.get(name, {}))
+            log_results(client, run, figures)
+            if NOTE_TAG not in run.data.tags:  # people edit it
+                opening = descriptions.STUDY_SUMMARY if name == STUDY else descriptions.summary(records[name])
+                client.set_tag(run_id, NOTE_TAG, descriptions.run_note(opening, experiment, run_id, figures))
             if run.data.tags.get("report_hash") != digest:
                 for path in _files(report):
                     folder = path.relative_to(report).parent
@@ -75,6 +82,13 @@ def try_publish(settings: Settings, models: Path, report: Path) -> None:
     (report / PUBLICATION).write_text(json.dumps({"unpublished": unpublished}) + "\n")
 
 
+def _describe_experiment(client: "MlflowClient", identity: str, figures: set[str]) -> None:
+    experiment = client.get_experiment(identity)
+    if NOTE_TAG not in experiment.tags:
+        client.set_experiment_tag(identity, NOTE_TAG, descriptions.EXPERIMENT)
+    client.set_experiment_tag(identity, VIEW_TAG, descriptions.scores_view(figures, experiment.creation_time))
+
+
 def _study_run(client: "MlflowClient", experiment: str, results: Figures) -> "Run":
     """The single-image study trains no model, so it has a run of its own for each set of results."""
     repeatable = {key: value for key, value in _flat(results).items() if not key.endswith("seconds")}
@@ -90,7 +104,7 @@ def _flat(results: Figures) -> dict[str, float]:
 
 
 def _files(report: Path) -> list[Path]:
-    return sorted(path for path in report.rglob("*") if path.is_file() and path.name != PUBLICATION)
+    return sorted(path for path in report.rglob("[!.]*") if path.is_file() and path.name != PUBLICATION)
 
 
 def _digest(report: Path) -> str:

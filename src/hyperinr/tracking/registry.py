@@ -13,7 +13,9 @@ from hyperinr.errors import HyperinrError, UsageError
 from hyperinr.models.folder import MODEL_FILE
 from hyperinr.storage.cache import cached_folder
 from hyperinr.tracking.bundle import MODEL_FOLDER, save_bundle
+from hyperinr.tracking.descriptions import model_note, version_note
 from hyperinr.tracking.store import connect, describe_store, unless_missing
+from hyperinr.training.record import TrainingRecord
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient
@@ -34,12 +36,15 @@ def version_of(
     if versions := client.search_model_versions(f"name = '{name}' and tags.{WEIGHTS_TAG} = '{weights}'"):
         return min(versions, key=lambda version: int(version.version))
     if not unless_missing(client.get_registered_model, name):
-        client.create_registered_model(name)
+        client.create_registered_model(name, description=model_note(name))
     path = f"model-{weights[:12]}"
     with tempfile.TemporaryDirectory() as scratch:
         client.log_artifacts(run.info.run_id, str(save_bundle(folder, Path(scratch))), path)
     source = f"{run.info.artifact_uri}/{path}"
-    return client.create_model_version(name, source, run.info.run_id, {**tags, WEIGHTS_TAG: weights})
+    note = version_note(TrainingRecord.read(folder))
+    return client.create_model_version(
+        name, source, run.info.run_id, {**tags, WEIGHTS_TAG: weights}, description=note
+    )
 
 
 def version_at(client: "MlflowClient", name: str, alias: str) -> "ModelVersion | None":
