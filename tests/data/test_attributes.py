@@ -23,6 +23,8 @@ FORMS = {
     "csv": CSV,
     "zeros and semicolons": CSV.replace("-1", "0").replace(",", ";"),
     "words": CSV.replace(",-1", ",FALSE").replace(",1", ",TRUE"),
+    "formatted numbers": CSV.replace(",-1", ",\N{MINUS SIGN}1").replace(",1", ",1.00E+00"),
+    "a row of units": CSV.replace("Young", "Young\n,-,-,-"),
     "bare numbers": CSV.replace(".jpg", "").replace("00000", ""),
     "a data frame": "\n".join(f"{n - 1 if n else ''},{line}" for n, line in enumerate(CSV.splitlines())),
 }

@@ -1,5 +1,6 @@
 """Label tables whose columns are yes-or-no attributes, such as CelebA's."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
@@ -12,10 +13,11 @@ from hyperinr.errors import HyperinrError
 
 NO_LABEL = {"", "n/a", "#n/a"}
 ANSWERS = {
-    **dict.fromkeys(["1", "+1", "true", "yes", "y"], 1),
-    **dict.fromkeys(["0", "-1", "\N{MINUS SIGN}1", "false", "no", "n"], 0),
+    **dict.fromkeys(["1", "true", "yes", "y"], 1),
+    **dict.fromkeys(["0", "-1", "false", "no", "n"], 0),
     **dict.fromkeys([*NO_LABEL, "na", "nan"], UNLABELLED),
 }
+DASHES = "[\N{MINUS SIGN}\N{EN DASH}]"
 SLIPS = 0.05  # a column with no more other cells than this share, or one, is an attribute with mistakes
 
 
@@ -40,7 +42,7 @@ def read_attributes(path: Path, headings: dict[int, str], lines: Sequence[Line])
     for index, heading in headings.items():
         cells = [line.cells[index] if index < len(line.cells) else "" for line in lines]
         counts = Counter(cells)
-        meanings = {cell: ANSWERS.get(cell.lower()) for cell in counts}
+        meanings = {cell: ANSWERS.get(_plain(cell)) for cell in counts}
         odd = sum(count for cell, count in counts.items() if meanings[cell] is None)
         if heading and odd <= max(SLIPS * len(cells), 1) and {0, 1} & set(meanings.values()):
             columns[index] = cells, meanings
@@ -48,7 +50,9 @@ def read_attributes(path: Path, headings: dict[int, str], lines: Sequence[Line])
         return None
     for index, (cells, meanings) in columns.items():
         wrong = [cell for cell, meaning in meanings.items() if meaning is None]
-        if wrong := wrong or ["0"] * ({"0", "-1"} <= set(meanings)):  # beside -1, 0 may mean unknown
+        if "-1" in map(_plain, meanings):  # beside it, 0 may mean unknown
+            wrong += [cell for cell in meanings if _plain(cell) == "0"]
+        if wrong:
             raise HyperinrError(
                 f"{path}, row {lines[cells.index(wrong[0])].number}: {headings[index]} is {wrong[0]!r}. "
                 "An attribute is 1 or -1, 1 or 0, yes or no, or true or false; leave it empty if unknown."
@@ -62,3 +66,11 @@ def read_attributes(path: Path, headings: dict[int, str], lines: Sequence[Line])
             )
     others = [heading for index, heading in headings.items() if heading and index not in columns]
     return Attributes([headings[index] for index in columns], values, others)
+
+
+def _plain(cell: str) -> str:
+    """A number in its shortest form, or a word in lower case."""
+    try:
+        return f"{float(re.sub(DASHES, '-', cell)):g}"
+    except ValueError:
+        return cell.lower()

@@ -71,6 +71,7 @@ def read_label_table(
     if label_column is not None:
         return _classes(path, lines, label_column)
     headings = [row for row in above if max(filled) < len(row) and row[max(filled)]]
+    headings.sort(key=lambda row: len({row[index] for index in filled}))  # a row of units repeats itself
     if headings and not column:
         named = {index: headings[-1][index] for index in sorted(filled)}
         if attributes := read_attributes(path, named, lines):
@@ -105,9 +106,11 @@ def _readings(path: Path) -> Iterable[Rows]:
             sheets = [book.get_sheet_by_name(name, load_merged_cells=False) for name in book.sheet_names]
             yield from (_clean(sheet.to_python(skip_empty_area=False)) for sheet in reversed(sheets))
             return
-        decoded = charset_normalizer.from_bytes(
+        matches = charset_normalizer.from_bytes(
             path.read_bytes(), cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1
-        ).best()
+        )
+        # Text that is valid UTF-8 is UTF-8, however much likelier its bytes look as Windows-1252.
+        decoded = min(matches, key=lambda match: match.encoding != "utf_8", default=None)
         if decoded is None:
             raise HyperinrError(f"Cannot read {path} as text: save it as CSV UTF-8.")
         for separator in " |\t;,":
