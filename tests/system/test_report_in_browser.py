@@ -74,7 +74,7 @@ def test_the_slider_follows_mouse_finger_and_keys_without_scripts(browser, repor
         slider.locator("xpath=../figcaption").hover()
 
     def top_rows():
-        return np.asarray(Image.open(io.BytesIO(slider.screenshot())))[10:100]
+        return np.asarray(Image.open(io.BytesIO(slider.screenshot())))[10:90]  # above the handle's shadow
 
     def expect_divider(share, action):
         """Repeats the action, since a frame gets no input until it has been drawn where it now is."""

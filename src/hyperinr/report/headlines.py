@@ -39,7 +39,7 @@ def _refinement(findings: Findings) -> Headline | None:
         title = f"Refined, {len(row.psnr) - 1:,} steps"
         images, compared = findings.refine.images, findings.refine.compared_images
         detail = f"{name}, on the fitted pixels of {counted(images, 'image')}, {row.weights:,} weights each"
-        over_adam = "over Adam" if compared == images else f"over Adam, on {compared:,}"
+        over_adam = "over Adam" if compared == images else f"over Adam ({counted(compared, 'image')})"
         baselines = {"before": f"{row.psnr[0]:.2f} dB", over_adam: f"{row.gain_over_adam:+.2f} dB"}
         return Headline(title, f"{row.psnr[-1]:.2f}", "dB", detail, baselines)
     return None

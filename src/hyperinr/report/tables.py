@@ -17,7 +17,7 @@ class Column:
     style: str = ""
     """How a number is formatted on the page; empty for text."""
     bar: bool = False
-    """Whether a percentage is also drawn."""
+    """Whether a percentage is also drawn, with the interval in the next two columns."""
 
     def show(self, cell: Cell) -> str:
         """None is a figure that was not measured, and an empty string one that does not apply."""
@@ -162,7 +162,11 @@ def _probe_attributes(findings: Findings) -> Table:
 
 
 def _probe_layers(findings: Findings) -> Table:
-    decibels = [Column("Loss (dB)", ".2f"), Column("PSNR intact", ".2f"), Column("PSNR with its mean", ".2f")]
+    decibels = [
+        Column("Loss (dB)", "z.2f"),
+        Column("PSNR intact", ".2f"),
+        Column("PSNR with its mean", ".2f"),
+    ]
     table = Table(
         [MODEL, Column("Layer"), *ACCURACY, *decibels, Column("Weights", ","), Column("Probed", ",")]
     )
