@@ -68,7 +68,8 @@ def _attach_attributes(collection: Collection, names: Sequence[str], table: Attr
         collection.notes.append(
             f"Columns that are not yes or no are left out: {', '.join(table.other_columns)}."
         )
-    return int(np.sum(np.min([entry.label for entry in collection.entries if entry.split], 1) == UNLABELLED))
+    used = np.array([entry.label for entry in collection.entries if entry.split])
+    return int((used == UNLABELLED).any(1).sum())
 
 
 def _attach_classes(collection: Collection, labels: list[str | None], origin: str) -> int:
