@@ -19,6 +19,7 @@ KINDS = [
     {"layout": "global"},
     {"task": "super_resolution"},
     {"task": "super_resolution", "scale": 4, "lowest_scale": 2},
+    {"features": True, "cell": 8, "backbone": {"width": 85, "frequency": 20}},
 ]
 
 

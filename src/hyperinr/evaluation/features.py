@@ -9,7 +9,9 @@ import torch
 from torch import Tensor
 from torch.nn.functional import adaptive_avg_pool2d
 
+from hyperinr.fields.feature_network import fold_twins
 from hyperinr.fields.field import Field
+from hyperinr.fields.weights import GeneratedWeights
 from hyperinr.models.hypernetwork import Hypernetwork
 
 WEIGHTS_AT_ONCE = 2**21  # what a CPU's cache holds
@@ -25,7 +27,7 @@ def features(
     """(batch, n) float32 features of the model's input `images`, pooled down to `limit` if there are more."""
     images = images.to(model.device)
     if what == "weights":
-        return torch.cat([pooled(weight_grids(part), limit) for part in in_parts(model(images))])
+        return torch.cat([pooled(weight_grids(part, limit), limit) for part in in_parts(model(images))])
     latent = model.encode(images)
     return pooled([latent if latent.ndim == 4 else latent.reshape(len(latent), -1, 1, 1)], limit)
 
@@ -36,8 +38,11 @@ def in_parts(field: Field) -> Iterator[Field]:
     return (field[start : start + step] for start in range(0, len(field), step))
 
 
-def weight_grids(field: Field) -> list[Tensor]:
-    return [layer.movedim(-1, 1) for layer in field.own_weights()]
+def weight_grids(field: Field, limit: int | None = None) -> list[Tensor]:
+    """Each layer as (batch, numbers, rows, columns). Past `limit`, mirror twins are pooled first."""
+    grids = [layer.movedim(-1, 1) for layer in field.own_weights()]
+    has_twins = isinstance(field.weights, GeneratedWeights) and field.weights.generator.shape.features
+    return [fold_twins(*grids)] if has_twins and limit and field.weight_count > limit else grids
 
 
 def pooled(grids: Sequence[Tensor], limit: int | None = None) -> Tensor:

@@ -18,7 +18,7 @@ from hyperinr.images.limits import check_size
 from hyperinr.images.picture import Appearance
 from hyperinr.storage.tensors import TensorFormat
 
-FORMAT = TensorFormat("field", version=2)
+FORMAT = TensorFormat("field", version=3)
 
 
 def write_field(path: Path, parts: Mapping[str, Any]) -> None:

@@ -6,11 +6,14 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from hyperinr.fields.feature_network import REACH, FeatureNetwork
 from hyperinr.fields.tiling import convolve_window
 from hyperinr.fields.transform import PatchTransform
 
 INPUT_GAIN = 4.0  # brings centred pixels to a deviation of about 1
 OUTPUT_GAIN = 0.1  # keeps the blocks' corrections small beside the linear path
+FEATURE_GAIN = 0.04  # with OUTPUT_GAIN, features are about as large as the linear path's part of a weight
+FEATURE_MEAN = 0.3
 
 
 class ResidualBlock(nn.Module):
@@ -51,6 +54,7 @@ class GeneratorShape:
     outputs: int
     """Weights of one cell."""
     dense: bool = False
+    features: bool = False
 
     @property
     def margin(self) -> int:
@@ -76,11 +80,22 @@ class CellGenerator(nn.Module):
         self.stem = nn.Linear(shape.channels * window, shape.width)
         self.blocks = nn.Sequential(*(ResidualBlock(shape.width, shape.dense) for _ in range(shape.blocks)))
         self.head = shrunk(nn.Conv2d(shape.width, shape.outputs, 1), 0.01)
+        self.features = None
+        if shape.features:
+            self.features = FeatureNetwork(shape.channels, shape.outputs)
+            self.feature_stem = nn.Conv2d(shape.outputs, shape.width, 1, bias=False)
 
     def forward(self, latent: Tensor) -> Tensor:
-        windows = self._windows(latent if self.transform is None else self.transform.synthesise(latent))
-        features = self.stem(INPUT_GAIN * windows.flatten(3)).permute(0, 3, 1, 2)
-        correction = self.head(self.blocks(features)).permute(0, 2, 3, 1).float()
+        pixels = latent if self.transform is None else self.transform.synthesise(latent)
+        windows = self._windows(pixels)
+        hidden = self.stem(INPUT_GAIN * windows.flatten(3)).permute(0, 3, 1, 2)
+        if self.features is None:
+            correction = self.head(self.blocks(hidden))
+        else:  # the blocks see the features, to draw on them and to undo the harm they do to the picture
+            features = self.features(pixels) - FEATURE_MEAN
+            correction = self.head(self.blocks(hidden + self.feature_stem(features))).float()
+            correction = correction.add(features, alpha=FEATURE_GAIN)
+        correction = correction.permute(0, 2, 3, 1).float()
         if self.transform is None:
             return OUTPUT_GAIN * correction
         with torch.autocast(latent.device.type, enabled=False):
@@ -89,9 +104,8 @@ class CellGenerator(nn.Module):
     def window(self, latent: Tensor, rows: slice, columns: slice) -> Tensor:
         """The deltas of these cells, from only the part of the latent that reaches them."""
         per_vector = self.shape.patch // self.shape.cell
-        halo = (
-            self.shape.blocks + 1 + (-(-per_vector // 4) if self.transform else 0)
-        )  # lapping: a quarter patch
+        lapping = -(-per_vector // 4) if self.transform else 0  # a quarter of a patch
+        halo = self.shape.blocks + (REACH if self.features else 1) + lapping
         deltas = convolve_window(
             lambda part: self(part).movedim(3, 1), latent, (rows, columns), halo, outputs=per_vector
         )

@@ -9,7 +9,7 @@ from hyperinr.models.hypernetwork import Hypernetwork
 from hyperinr.settings.model import Architecture
 from hyperinr.storage.tensors import TensorFormat
 
-FORMAT = TensorFormat("model", version=2)
+FORMAT = TensorFormat("model", version=3)
 MODEL_FILE = "model.safetensors"
 
 

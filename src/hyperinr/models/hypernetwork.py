@@ -21,6 +21,7 @@ from hyperinr.settings.model import Architecture
 
 RESIDUAL_BOUND = 1.0  # bicubic's error never exceeds the range of the pixels
 DIM = 0.25
+USUAL_UNITS = 17
 
 
 class Hypernetwork(nn.Module):
@@ -129,7 +130,7 @@ class Hypernetwork(nn.Module):
         return torch.no_grad()(lambda images: replayed(as_batch(images, self.channels)[0].to(self.device)))
 
     def parameters_and_rates(self) -> list[tuple[nn.Parameter, float]]:
-        """Each parameter with its factor on the learning rate."""
+        """Each trained parameter with its factor on the learning rate."""
         rates = {}
         for index, layer in enumerate(self.base):
             if self.backbone.omega(index) == HIDDEN_OMEGA:  # these weights are that much smaller
@@ -137,7 +138,11 @@ class Hypernetwork(nn.Module):
         for name, parameter in self.named_parameters():
             if name.endswith("generator.projection.weight"):
                 rates[id(parameter)] = 0.2  # it carries the whole signal
-        return [(parameter, rates.get(id(parameter), 1.0)) for parameter in self.parameters()]
+        if self.architecture.features and isinstance(self.layout, LocalLayout):
+            head = self.layout.generator  # hundreds of units add up, so each weight must move less
+            for parameter in self.base[-1], head.projection.weight, *head.head.parameters():
+                rates[id(parameter)] = rates.get(id(parameter), 1.0) * USUAL_UNITS / self.base[-1].shape[1]
+        return [(one, rates.get(id(one), 1.0)) for one in self.parameters() if one.requires_grad]
 
     def describe(self) -> dict[str, Any]:
         architecture, size = self.architecture, self.input_size

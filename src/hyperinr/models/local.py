@@ -16,6 +16,8 @@ from hyperinr.fields.tiling import TILE, assemble, convolve_window, cover
 from hyperinr.fields.weights import GeneratedWeights
 from hyperinr.settings.model import Architecture
 
+EMBEDDING = 128
+
 
 class Prefilter(nn.Module):
     """Residual blocks that move what the transform would drop into what it keeps."""
@@ -49,6 +51,7 @@ class LocalLayout(nn.Module):
                 blocks=architecture.blocks,
                 outputs=layers[-1].numel(),
                 dense=architecture.dense,
+                features=architecture.features,
             )
         )
         self.cell: int | None = self.generator.shape.cell
@@ -59,6 +62,15 @@ class LocalLayout(nn.Module):
         self.halo = -(
             -(blocks * architecture.cell + architecture.patch // 4) // architecture.patch
         )  # in patches
+        self.projector = None  # used by the contrastive loss alone
+        if (features := self.generator.features) is not None:
+            width = len(features.wide.shift)
+            self.projector = nn.Sequential(
+                nn.Linear(width, width, bias=False),
+                nn.BatchNorm1d(width, track_running_stats=False),
+                nn.ReLU(),
+                nn.Linear(width, EMBEDDING),
+            )
 
     def encode(self, images: Tensor) -> Tensor:
         """(batch, channels, height, width) of any size to (batch, latent, rows, columns)."""
@@ -76,6 +88,13 @@ class LocalLayout(nn.Module):
 
         rows, columns = cover((images.shape[2], images.shape[3]), transform.patch)
         return assemble(encode_tile, range(rows), range(columns), TILE // transform.patch)
+
+    @torch.no_grad()
+    def kept_pixels(self, images: Tensor) -> Tensor:
+        """What the weight head sees of these images: the centred pixels that their latents stand for."""
+        assert self.generator.transform is not None
+        pixels = self.generator.transform.synthesise(self.encode(images))
+        return pixels[..., : images.shape[2], : images.shape[3]]
 
     def latent_shape(self, size: tuple[int, int]) -> tuple[int, ...]:
         shape = self.generator.shape

@@ -74,6 +74,8 @@ class Architecture(Section):
     """Residual blocks in a `local` weight head."""
     dense: bool = False
     """Dense 3x3 filters in a super-resolution head, which beat depthwise ones at equal time."""
+    features: bool = False
+    """Also learn, without labels, a feature of the image for each weight, which is added to it."""
     encoder_blocks: int = Field(2, ge=0, le=64)
     """Residual blocks before a `local` encoder's transform."""
     scale: int = Field(2, ge=2, le=16)
@@ -91,6 +93,10 @@ class Architecture(Section):
             raise ValueError(f"patch ({self.patch}) must be a multiple of cell ({self.cell})")
         if (self.lowest_scale or self.dense) and (self.layout, self.task) != ("local", "super_resolution"):
             raise ValueError("lowest_scale and dense apply only to local super-resolution")
+        if self.features and (self.layout, self.task, self.cell) != ("local", "reconstruction", 8):
+            raise ValueError("features need a local reconstruction model with a cell of 8")
+        if self.features and self.backbone.width < 16:
+            raise ValueError("features need a backbone.width of 16 or more, and gain from hundreds")
         if not self.scales:
             raise ValueError(f"lowest_scale ({self.lowest_scale}) must not exceed scale ({self.scale})")
         return self

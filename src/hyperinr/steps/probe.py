@@ -82,7 +82,7 @@ def _probe_model(
 ) -> ModelProbes:
     limit, penalties = settings.max_features, settings.regularisation
     field = model(task.data.batch("train", slice(1)))
-    grids = weight_grids(field)
+    grids = weight_grids(field, limit)
     ends = accumulate((part.shape[1] for part in pooled_apart(grids, limit)), initial=0)
     shares = [slice(*run) for run in pairwise(ends)]
 

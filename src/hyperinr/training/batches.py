@@ -14,6 +14,7 @@ from torch.utils.data import DataLoader, Dataset
 from hyperinr.data.prepared import PreparedData
 from hyperinr.images.resizing import shrink
 from hyperinr.settings.model import Architecture, ModelSettings
+from hyperinr.training.contrast import DRAWS, views
 from hyperinr.training.spoiling import random_degradation
 
 MOST_WORKERS = 12
@@ -62,7 +63,7 @@ class Batches(Dataset[tuple[Tensor, Tensor]]):
         return np.concatenate(parts)[self.process :: self.processes]
 
     def __getitem__(self, step: int) -> tuple[Tensor, Tensor]:
-        """The model's inputs, and its targets."""
+        """The model's inputs, and its targets. With features, the inputs are two views of each."""
         train, scales = self.settings.train, self.settings.scales
         scale = scales[step % len(scales)]
         inputs, targets = input_and_target(self.settings, self._images(step, scale), scale)
@@ -72,6 +73,10 @@ class Batches(Dataset[tuple[Tensor, Tensor]]):
                 if random.random() < train.spoiled:
                     size = inputs.shape[2], inputs.shape[3]
                     inputs[row] = random_degradation(random)(targets[row, None], size, random)[0]
+        if self.settings.features:
+            draws = np.random.default_rng([train.seed, 3, step]).uniform(-1, 1, (2, train.batch_size, DRAWS))
+            own = torch.from_numpy(draws[:, self.process :: self.processes]).float()
+            inputs = views(inputs.repeat(2, 1, 1, 1), own.flatten(0, 1))
         return inputs, targets
 
     def stream(self, first: int, device: torch.device) -> Iterator[list[Tensor]]:

@@ -181,8 +181,8 @@ class _Run:
         self.losses.zero_()
         if record.finished:
             record.seconds = record.history[-1].seconds
-        # A perceptual term gives up PSNR on purpose, so such a run keeps its latest weights.
-        if psnr > record.best_psnr or record.settings.train.lpips_weight:
+        # PSNR is no guide to a perceptual term or to features, so such runs keep their latest weights.
+        if psnr > record.best_psnr or record.settings.train.lpips_weight or record.settings.features:
             self.best, record.best_psnr, record.best_step = snapshot(self.model), psnr, record.steps
 
     def _save(self) -> None:

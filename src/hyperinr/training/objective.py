@@ -8,13 +8,16 @@ from torch import Tensor, nn
 from hyperinr.evaluation.metrics import ssim
 from hyperinr.evaluation.perceptual import load_lpips
 from hyperinr.models.hypernetwork import Hypernetwork
+from hyperinr.models.local import LocalLayout
 from hyperinr.settings.analysis import LpipsSettings
 from hyperinr.settings.model import TrainSettings
+from hyperinr.training.contrast import contrastive_loss
 
 ERROR_FLOOR = 1e-5  # 50 dB; below it, an image that is already right would drown the others' gradients
 RESIDUAL_FLOOR = 5e-4  # photos are scored whole, where their smooth patches count for little
 LOBES = 4
 GRID_WEIGHT = 40.0
+RENDERED_ONE_IN = 16  # features need a far larger batch than reconstruction does
 
 
 def enlarge_sharply(images: Tensor, factor: int) -> Tensor:
@@ -66,6 +69,12 @@ class Objective(nn.Module):
         return Terms(enlargement, perceptual=is_late and enlargement == 1)
 
     def forward(self, inputs: Tensor, target: Tensor, terms: Terms) -> Tensor:
+        if self.model.architecture.features and isinstance(self.model.layout, LocalLayout):
+            few = target[::RENDERED_ONE_IN]
+            return contrastive_loss(self.model.layout, inputs) + self._rendering_loss(few, few, terms)
+        return self._rendering_loss(inputs, target, terms)
+
+    def _rendering_loss(self, inputs: Tensor, target: Tensor, terms: Terms) -> Tensor:
         factor = terms.enlargement
         with torch.autocast(target.device.type, enabled=False):
             target = enlarge_sharply(target, factor) if factor > 1 else target

@@ -14,6 +14,7 @@ from hyperinr.models.hypernetwork import Hypernetwork
 from hyperinr.models.local import LocalLayout
 from hyperinr.settings.model import ModelSettings, TrainSettings
 from hyperinr.training.batches import data_in_batches
+from hyperinr.training.feature_start import fit_dictionary
 from hyperinr.training.global_start import start_global
 
 PATCHES_PER_NUMBER = 32
@@ -51,6 +52,9 @@ def start_linear(model: Hypernetwork, data: PreparedData, settings: TrainSetting
         return
     if isinstance(model.layout, LocalLayout):
         _start_local(model, model.layout, data)
+        if (features := model.layout.generator.features) is not None:
+            images = next(data_in_batches(data, "train", pixels=2**19)).to(model.device)
+            fit_dictionary(features.dictionary, model.layout.kept_pixels(images), settings.seed)
     else:
         start_global(model, data, settings.start_steps)
 

@@ -35,7 +35,7 @@ class Stepper:
 
     def _descend(self, inputs: Tensor, targets: Tensor, *, terms: Terms, observes: bool) -> Tensor:
         # Processes average their gradients, so a share of an uneven batch is weighed by its size.
-        share = len(inputs) * self._accelerator.num_processes / self._batch_size
+        share = len(targets) * self._accelerator.num_processes / self._batch_size
         loss = self._objective(inputs, targets, terms) * share
         self._accelerator.backward(loss)
         torch.nn.utils.clip_grad_norm_(self._parameters, GRADIENT_NORM, foreach=True)
