@@ -86,7 +86,8 @@ def _describe_experiment(client: "MlflowClient", identity: str, figures: set[str
     experiment = client.get_experiment(identity)
     if NOTE_TAG not in experiment.tags:
         client.set_experiment_tag(identity, NOTE_TAG, descriptions.EXPERIMENT)
-    client.set_experiment_tag(identity, VIEW_TAG, descriptions.scores_view(figures, experiment.creation_time))
+    view = descriptions.scores_view(figures, experiment.creation_time or 0)
+    client.set_experiment_tag(identity, VIEW_TAG, view)
 
 
 def _study_run(client: "MlflowClient", experiment: str, results: Figures) -> "Run":
