@@ -93,7 +93,7 @@ def _fields(bench):
     ]:
         part, count = path if times == 1 else PLAIN_PHOTO, times < 100
         rows[f"encode: {title}"] = {
-            "python": partial(call, calls.encode, model, path, count=count),
+            "python": partial(call, calls.encode, model, path),
             "cli": partial(bench.cli, f"encode {path} -o {path}.inr --model", model),
             "plain": partial(call, plain.encode, model, path, count=False),
         }

@@ -5,7 +5,6 @@ import torch
 from numpy.testing import assert_allclose
 
 from hyperinr import load
-from hyperinr.cli import embed
 from hyperinr.evaluation import embedding
 from hyperinr.evaluation.features import features
 from tests.images.files import noise, save
@@ -16,10 +15,9 @@ def test_embed_pools_weights_as_the_probe_does_and_so_stays_within_its_limit(hyp
         save(Path(f"in/{seed}.png"), noise(seed=seed))
     images = torch.from_numpy(np.stack([noise(seed=seed) for seed in range(3)])).permute(0, 3, 1, 2) / 255
     monkeypatch.setattr(embedding, "MAX_NUMBERS", 3 * 500)
-    monkeypatch.setattr(embed, "MAX_WEIGHTS", 500)
-    for option, limit in [("", 500), ("--max-features 200", 200)]:
-        assert hyperinr(f"embed in -o {limit}.npz --what weights {option}").status == 0
+    for limit in 500, 200:
+        assert hyperinr(f"embed in -o {limit}.npz --what weights --max-features {limit}").status == 0
         expected = features(load(".encoder", "cpu"), images, "weights", limit)
         assert_allclose(np.load(f"{limit}.npz")["features"], expected, atol=1e-5)
     hyperinr("embed in -o 200.npz --what weights --max-features 300").assert_refused(1, "--overwrite")
-    hyperinr("embed in -o all.npz --what weights --max-features 999999").assert_refused(1, "--max-features")
+    hyperinr("embed in -o all.npz --what weights").assert_refused(1, "--max-features")

@@ -47,11 +47,13 @@ def test_one_attribute_can_be_the_class(tmp_path):
 
 
 def test_other_columns_are_named_and_an_empty_cell_is_unknown(tmp_path):
-    table = read(tmp_path, "file,age,a,b\n000002.jpg,31,1,0\n170000.jpg,45,,1\n202599.jpg,28,0,0")
+    table = read(
+        tmp_path, "file,age,a,b,c,d\n000002.jpg,31,1,0,0,1\n170000.jpg,45,,1,0,0\n202599.jpg,28,0,0,1,1"
+    )
     assert (table.names, table.other_columns, table.values["170000.jpg"].tolist()) == (
-        ["a", "b"],
+        ["a", "b", "c", "d"],
         ["age"],
-        [-1, 1],
+        [-1, 1, 0, 0],
     )
 
 
@@ -62,6 +64,8 @@ def test_other_columns_are_named_and_an_empty_cell_is_unknown(tmp_path):
         (OFFICIAL.replace("1 -1  1", "1  0  1"), "row 5: Smiling is '0'"),
         (OFFICIAL + "170000.jpg 1 1 1", "row 7: an earlier row gives 170000.jpg other attributes"),
         (OFFICIAL.split("\n", 2)[2], "a heading over each column"),
+        ("file,species,is_valid,is_test\n000002.jpg,cat,1,0\n170000.jpg,dog,0,1", "set data.label_column"),
+        (CSV.replace("-1", ""), "5_o_Clock_Shadow is only yes or empty"),
         (CSV.replace(",Young", ""), "a heading over each column"),
     ],
 )

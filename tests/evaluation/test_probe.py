@@ -32,7 +32,9 @@ def splits(classes):
 def probing(*parts):
     """Of (features, labels) for each split."""
     tables, labels = (dict(zip(SPLITS, column, strict=True)) for column in zip(*parts, strict=True))
-    data = SimpleNamespace(manifest=SimpleNamespace(size=64), batch=lambda split, rows: tables[split][rows])
+    data = SimpleNamespace(
+        manifest=SimpleNamespace(size=64, source="demo"), batch=lambda split, rows: tables[split][rows]
+    )
     rows = {split: np.arange(len(labels[split])) for split in SPLITS}
     return Probing(Task(data, rows, labels), torch.from_numpy, "features")
 
@@ -110,3 +112,10 @@ def test_the_interval_is_wilsons(count, share):
     correct = round(share * count)
     expected = binomtest(correct, count).proportion_ci(method="wilson")
     assert wilson(correct / count, count) == pytest.approx(tuple(expected), abs=1e-6)
+
+
+def test_the_patches_of_a_file_are_one_sample():
+    names = ["a.png@0,0", "a.png@32,0", "b@2x.png", "c.png@0,0", "unlabelled.png"]
+    data = SimpleNamespace(manifest=SimpleNamespace(source="folder"), names=lambda split: names)
+
+    assert Task(data, {"test": np.arange(4)}, {}).samples() == 3

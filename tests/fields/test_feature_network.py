@@ -76,3 +76,11 @@ def test_a_saved_field_carries_its_feature_network(make_model, tmp_path, channel
 
     assert isinstance(loaded.weights, GeneratedWeights)
     torch.testing.assert_close(loaded.render(), field.render(), atol=5e-3, rtol=0)
+
+
+def test_all_weights_of_a_large_image_are_made_in_tiles_that_leave_no_trace(make_model):
+    field = make_model(**FEATURES)(noise(1, 3, 16, 1200))
+
+    whole = field.weights.generator(field.weights.latent) + field.weights.layers[-1].flatten()
+
+    torch.testing.assert_close(field.own_weights()[0], whole, atol=1e-6, rtol=0)

@@ -14,8 +14,6 @@ from hyperinr.errors import UsageError
 from hyperinr.images.limits import check_size
 from hyperinr.images.plans import find_inputs
 
-MAX_WEIGHTS = 16_384
-
 
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("source", type=Path, metavar="FOLDER")
@@ -32,7 +30,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         "--max-features",
         type=options.pixel_count,
         metavar="N",
-        help=f"pool longer rows to at most N numbers (default: {MAX_WEIGHTS} weights, or the whole latent)",
+        help="pool longer rows to at most N numbers (default: keep them whole)",
     )
     options.add_device(parser)
     options.add_json(parser)
@@ -55,8 +53,7 @@ def run(args: Namespace) -> int:
     )
     done = set(table.paths)
     missing = [path for path, name in paths.items() if name not in done]
-    limit = args.max_features or (MAX_WEIGHTS if args.what == "weights" else None)
-    features, embedded, failures = embed_files(model, missing, args.what, args.size, limit)
+    features, embedded, failures = embed_files(model, missing, args.what, args.size, args.max_features)
     if embedded:
         table.add(features, [paths[path] for path in embedded])
     size = f"{count(len(table.paths), 'image')}, {count(table.features.shape[1], 'feature')} each"

@@ -37,7 +37,7 @@ class Attributes(NamedTuple):
 
 
 def read_attributes(path: Path, headings: dict[int, str], lines: Sequence[Line]) -> Attributes | None:
-    """None unless most of the columns with these `headings` hold only yes and no."""
+    """None unless four in five of the columns with these `headings` hold only yes and no."""
     columns = {}
     for index, heading in headings.items():
         cells = [line.cells[index] if index < len(line.cells) else "" for line in lines]
@@ -46,7 +46,7 @@ def read_attributes(path: Path, headings: dict[int, str], lines: Sequence[Line])
         odd = sum(count for cell, count in counts.items() if meanings[cell] is None)
         if heading and odd <= max(SLIPS * len(cells), 1) and {0, 1} & set(meanings.values()):
             columns[index] = cells, meanings
-    if 2 * len(columns) <= sum(map(bool, headings.values())) or len(columns) < 2:
+    if 5 * len(columns) < 4 * sum(map(bool, headings.values())) or len(columns) < 2:
         return None
     for index, (cells, meanings) in columns.items():
         wrong = [cell for cell, meaning in meanings.items() if meaning is None]
@@ -56,6 +56,11 @@ def read_attributes(path: Path, headings: dict[int, str], lines: Sequence[Line])
             raise HyperinrError(
                 f"{path}, row {lines[cells.index(wrong[0])].number}: {headings[index]} is {wrong[0]!r}. "
                 "An attribute is 1 or -1, 1 or 0, yes or no, or true or false; leave it empty if unknown."
+            )
+        if set(meanings.values()) == {1, UNLABELLED}:
+            raise HyperinrError(
+                f"{path}: {headings[index]} is only yes or empty, and empty means unknown. "
+                "Write 0 for no, or set data.label_column."
             )
     table = np.array([list(map(meanings.get, cells)) for cells, meanings in columns.values()], np.int8).T
     values: dict[str, np.ndarray] = {}

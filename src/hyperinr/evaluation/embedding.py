@@ -68,7 +68,7 @@ class _Table:
             reason = "It is {1}x{0}, and the model takes {3}x{2}. Give --size to resize it."
             raise HyperinrError(reason.format(*size, *self.model.input_size))
         if not self.paths:
-            self._allocate(image)
+            self._admit(image)
         elif size != self.size:
             raise JobError(
                 f"{self.paths[0]} is {self.size[1]}x{self.size[0]} and {path} is {size[1]}x{size[0]}, "
@@ -83,15 +83,17 @@ class _Table:
         if self.batch:
             start = len(self.paths) - len(self.batch)
             batch = features(self.model, torch.cat(self.batch), self.what, self.limit)
+            if not start:
+                self.rows = np.empty((self.capacity, batch.shape[1]), np.float32)
             self.rows[start : len(self.paths)] = batch.cpu().numpy()
             self.batch.clear()
 
-    def _allocate(self, image: Tensor) -> None:
+    def _admit(self, image: Tensor) -> None:
         self.size = image.shape[2], image.shape[3]
-        length = features(self.model, image, self.what, self.limit).shape[1]
+        whole = self.model.latent_size(self.size) if self.what == "latent" else self.model(image).weight_count
+        length = min(whole, self.limit or whole)
         if self.capacity * length > MAX_NUMBERS:
             raise JobError(
                 f"{self.capacity:,} images with {length:,} features each are past the limit of "
                 f"{MAX_NUMBERS:,} numbers. Give a smaller --size or --max-features."
             )
-        self.rows = np.empty((self.capacity, length), np.float32)

@@ -1,5 +1,6 @@
 """A linear classifier on fixed features. It is the only code that sees both them and the labels."""
 
+import re
 import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -36,6 +37,13 @@ class Task:
     def decide(self, votes: np.ndarray) -> np.ndarray:
         labels = self.labels["train"]
         return votes > 0.5 if labels.ndim == 2 else np.unique(labels)[votes.argmax(1)]
+
+    def samples(self) -> int:
+        """Test images, or the files of a folder: the patches of one tend to be right or wrong together."""
+        if self.data.manifest.source != "folder":
+            return len(self.rows["test"])
+        names = self.data.names("test")
+        return len({re.sub(r"@\d+,\d+$", "", names[row]) for row in self.rows["test"]})
 
     def majority(self) -> np.ndarray:
         """The test accuracy of always giving the commonest training answer; one for each attribute."""
@@ -80,7 +88,7 @@ class Probing:
         ]
         answers = map(np.concatenate, zip(*parts, strict=True))
         return [
-            (classifier.score(given == self.task.labels["test"]), given)
+            (classifier.score(given == self.task.labels["test"], self.task.samples()), given)
             for classifier, given in zip(classifiers, answers, strict=True)
         ]
 
@@ -114,10 +122,10 @@ class Classifier:
     penalty: float
     validation_accuracy: float
 
-    def score(self, correct: np.ndarray) -> Probe:
+    def score(self, correct: np.ndarray, samples: int) -> Probe:
         return Probe(
             features=len(self.votes.weights),
-            images=len(correct),
+            samples=samples,
             accuracy=float(correct.mean()),
             attributes=correct.mean(0).tolist() if correct.ndim == 2 else [],
             validation_accuracy=self.validation_accuracy,

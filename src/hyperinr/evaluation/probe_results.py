@@ -11,8 +11,8 @@ Z = 1.959964  # for 95%
 
 class Probe(BaseModel):
     features: int
-    images: int
-    """Of the test split."""
+    samples: int
+    """Independent ones in the test split."""
     accuracy: float
     """With attributes, the mean of theirs."""
     attributes: list[float] = []
@@ -21,7 +21,7 @@ class Probe(BaseModel):
 
     @property
     def interval(self) -> tuple[float, float]:
-        return wilson(self.accuracy, self.images)
+        return wilson(self.accuracy, self.samples)
 
     def figures(self, prefix: str) -> dict[str, float | None]:
         low, high = self.interval

@@ -9,7 +9,7 @@ from typing import Self
 from torch import Tensor
 
 from hyperinr.fields.generator import CellGenerator
-from hyperinr.fields.tiling import cover
+from hyperinr.fields.tiling import TILE, assemble, cover, shifted
 
 
 def is_shared(layer: Tensor) -> bool:
@@ -58,7 +58,14 @@ class GeneratedWeights:
 
     def window(self, rows: slice, columns: slice) -> list[Tensor]:
         *shared, base = self.layers
-        delta = self.generator.window(self.latent, rows, columns)
+
+        def deltas(down: range, across: range) -> Tensor:
+            return self.generator.window(self.latent, shifted(down), shifted(across)).movedim(3, 1)
+
+        side = TILE // self.generator.shape.cell + 8  # a render's tile is made in one piece
+        delta = assemble(
+            deltas, range(rows.start, rows.stop), range(columns.start, columns.stop), side
+        ).movedim(1, 3)
         return [*shared, base + delta.unflatten(-1, base.shape)]
 
     def select(self, images: slice) -> Self:

@@ -1,4 +1,4 @@
-# The `global` layout on aligned CelebA faces. The SIREN has under 50,000 weights, the others 75,000.
+# The `global` layout on aligned CelebA faces. `siren` has under 50,000 weights, `fourier` and `relu` 75,000.
 project: celeba-global
 
 data: {source: celeba, path: null, size: 64}
@@ -18,6 +18,13 @@ models:
   relu:
     <<: *hypernetwork
     backbone: {kind: relu, width: 192, depth: 3}
+  siren-wide:  # far better in one pass, with few weights to refine
+    layout: global
+    backbone: {kind: siren, width: 1280, depth: 1, frequency: 100}
+    latent: 1024
+    width: 48
+    head_widths: [16, 2048]
+    train: {start_steps: 100, steps: 8, batch_size: 16, learning_rate: 0.00002}
 
 lpips: {backbone: alex, weights: null}
 evaluate: {images: null, lpips_images: 500}

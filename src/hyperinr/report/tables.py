@@ -134,14 +134,22 @@ def _probe(findings: Findings) -> Table:
         shared = {
             probe.features: probe for row in results.models.values() if (probe := getattr(row, control))
         }
-        lines += [("no model", what, width, probe) for width, probe in shared.items()]
+        lines += [("no model", f"{what}, {width:,}", width, probe) for width, probe in shared.items()]
     if results.pixels:
         lines.append(("no model", "pixels", data.channels * data.size**2, results.pixels))
     sizes = [Column("Numbers", ","), Column("After pooling", ",")]
     return Table(
-        [MODEL, Column("Features"), *ACCURACY, *sizes, Column("Penalty", "g")],
+        [MODEL, Column("Features"), *ACCURACY, *sizes, Column("Penalty", "g"), *COSTS],
         [
-            [name, what, *_accuracy(probe), numbers, probe.features, probe.regularisation]
+            [
+                name,
+                what,
+                *_accuracy(probe),
+                numbers,
+                probe.features,
+                probe.regularisation,
+                *_costs(findings, name),
+            ]
             for name, what, numbers, probe in lines
         ],
     )
@@ -162,19 +170,14 @@ def _probe_attributes(findings: Findings) -> Table:
 
 
 def _probe_layers(findings: Findings) -> Table:
-    decibels = [
-        Column("Loss (dB)", "z.2f"),
-        Column("PSNR intact", ".2f"),
-        Column("PSNR with its mean", ".2f"),
-    ]
-    table = Table(
-        [MODEL, Column("Layer"), *ACCURACY, *decibels, Column("Weights", ","), Column("Probed", ",")]
-    )
+    decibels = [Column("PSNR intact", ".2f"), Column("PSNR with its mean", ".2f")]
+    counts = [Column("Weights", ","), Column("Probed", ",")]
+    table = Table([MODEL, Column("Layer"), Column("Loss (dB)", "z.2f"), *ACCURACY, *decibels, *counts])
     for name, row in findings.probe.models.items():
         for layer in row.layers:
-            ablation = row.intact_psnr - layer.ablated_psnr, row.intact_psnr, layer.ablated_psnr
+            loss, scores = row.intact_psnr - layer.ablated_psnr, (row.intact_psnr, layer.ablated_psnr)
             sizes = layer.weight_count, layer.probe.features if layer.probe else 0
-            table.rows.append([name, layer.number, *_accuracy(layer.probe), *ablation, *sizes])
+            table.rows.append([name, layer.number, loss, *_accuracy(layer.probe), *scores, *sizes])
     return table
 
 

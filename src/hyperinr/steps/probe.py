@@ -82,7 +82,7 @@ def _probe_model(
 ) -> ModelProbes:
     limit, penalties = settings.max_features, settings.regularisation
     field = model(task.data.batch("train", slice(1)))
-    grids = weight_grids(field, limit)
+    grids, sizes = weight_grids(field, limit), [layer.numel() for layer in field.own_weights()]
     ends = accumulate((part.shape[1] for part in pooled_apart(grids, limit)), initial=0)
     shares = [slice(*run) for run in pairwise(ends)]
 
@@ -112,7 +112,7 @@ def _probe_model(
         latent_size=model.latent_size(field.size),
         weight_count=field.weight_count,
         layers=[
-            Layer(number=place + 1, weight_count=grids[i].numel(), probe=alone.get(i), ablated_psnr=decibels)
+            Layer(number=place + 1, weight_count=sizes[i], probe=alone.get(i), ablated_psnr=decibels)
             for i, (place, decibels) in enumerate(ablated.items())
         ],
         intact_psnr=intact,

@@ -80,15 +80,21 @@ def _start_local(model: Hypernetwork, layout: LocalLayout, data: PreparedData) -
     layout.generator.projection.weight.copy_(_projection(model))
 
 
-def _projection(model: Hypernetwork) -> Tensor:
-    """The matrix that fits a cell's last layer to the pixels in which it has a share, channel by channel."""
+def units_in_reach(model: Hypernetwork) -> tuple[Tensor, Tensor]:
+    """A cell's last units at the pixels that it reaches (units + 1, pixels), and its share of each pixel."""
     cell = model.architecture.cell
     fractions = (torch.arange(cell, device=model.device) + (cell + 1) % 2 / 2) / cell
     coords, shares = (both.flatten()[cell % 2 :] for both in reach(fractions))
     points = torch.stack(torch.meshgrid(coords, coords, indexing="xy")).flatten(1)
     *hidden, last = model.base
-    units = model.backbone([*hidden, torch.eye(last.shape[1]).to(last)], points)  # (units + 1, points)
-    weighted = units * torch.outer(shares, shares).flatten()
+    units = model.backbone([*hidden, torch.eye(last.shape[1]).to(last)], points)
+    return units, torch.outer(shares, shares).flatten()
+
+
+def _projection(model: Hypernetwork) -> Tensor:
+    """The matrix that fits a cell's last layer to the pixels in its reach, channel by channel."""
+    units, shares = units_in_reach(model)
+    weighted = units * shares
     gram = weighted @ units.T
     damping = torch.full_like(gram[0], RIDGE) * gram.diagonal().mean()
     damping[-1] *= 1e-3  # the bias is all but free, so that it alone takes the mean

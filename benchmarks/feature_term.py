@@ -1,0 +1,66 @@
+"""How far the features in a model's weights are part of its picture. Writes results/feature-term.json.
+
+python benchmarks/feature_term.py MODEL DATA [--max-features N]
+"""
+
+import argparse
+from dataclasses import replace
+from pathlib import Path
+
+import torch
+
+import hyperinr
+from hyperinr.data.prepared import PreparedData
+from hyperinr.evaluation.features import pooled
+from hyperinr.evaluation.metrics import psnr
+from hyperinr.evaluation.probe import Probing
+from hyperinr.evaluation.probe_results import ProbeResults
+from hyperinr.evaluation.results import write_json
+from hyperinr.fields.feature_network import fold_twins
+from hyperinr.fields.generator import FEATURE_GAIN, OUTPUT_GAIN
+from hyperinr.fields.weights import HeldWeights
+from hyperinr.settings.analysis import ProbeSettings
+from hyperinr.steps.probe import labelled_task
+from hyperinr.training.start import units_in_reach
+
+IMAGES = 1000
+
+
+def ablation(model, data):
+    """Test PSNR as it is, and with only the term that the features add replaced by its training mean."""
+
+    def term(images):
+        found = model.layout.generator.features(model.layout.kept_pixels(images))
+        return FEATURE_GAIN * OUTPUT_GAIN * found.movedim(1, 3).unflatten(3, model.base[-1].shape)
+
+    images = data.batch("test", slice(IMAGES))
+    field, change = model(images), term(data.batch("train", slice(IMAGES))).mean(0) - term(images)
+    *shared, last = field.layers()
+    ablated = replace(field, weights=HeldWeights([*shared, last + change]))
+    return [psnr(one.render(), images).mean().item() for one in (field, ablated)]
+
+
+@torch.no_grad()
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("model")
+    parser.add_argument("data")
+    parser.add_argument("--max-features", type=int, default=9216)
+    args = parser.parse_args()
+    model, data = hyperinr.load(args.model, "cpu"), PreparedData.open(args.data)
+    visible = torch.linalg.qr(units_in_reach(model)[0].double()).Q.float()  # (weights of a channel, pixels)
+
+    def visible_weights(images):
+        last = model(images).layers()[-1] @ visible @ visible.T
+        return pooled([fold_twins(last.flatten(3).movedim(3, 1))], args.max_features)
+
+    probing = Probing(labelled_task(data, None, ProbeResults()), visible_weights, "visible weights")
+    [(probe, _)] = probing.test(probing.fit(ProbeSettings().regularisation))
+    record = dict(zip(("intact_psnr", "ablated_psnr"), ablation(model, data), strict=True))
+    record |= probe.figures("visible") | {"visible_share": visible.shape[1] / len(visible)}
+    write_json(Path(__file__).parent / "results" / "feature-term.json", record)
+    print(record)
+
+
+if __name__ == "__main__":
+    main()
