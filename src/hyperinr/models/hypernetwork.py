@@ -140,8 +140,8 @@ class Hypernetwork(nn.Module):
                 rates[id(parameter)] = 0.2  # it carries the whole signal
         if self.architecture.features and isinstance(self.layout, LocalLayout):
             head = self.layout.generator  # hundreds of units add up, so each weight must move less
-            for parameter in self.base[-1], head.projection.weight, *head.head.parameters():
-                rates[id(parameter)] = rates.get(id(parameter), 1.0) * USUAL_UNITS / self.base[-1].shape[1]
+            for tensor in self.base[-1], head.projection.weight, *head.head.parameters():
+                rates[id(tensor)] = rates.get(id(tensor), 1.0) * USUAL_UNITS / self.base[-1].shape[1]
         return [(one, rates.get(id(one), 1.0)) for one in self.parameters() if one.requires_grad]
 
     def describe(self) -> dict[str, Any]:

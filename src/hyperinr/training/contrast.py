@@ -46,7 +46,7 @@ def contrastive_loss(layout: LocalLayout, both: Tensor) -> Tensor:
 
 
 def info_nce(embeddings: Tensor) -> Tensor:
-    """The loss of SimCLR (Chen et al., 2020). Row i of the first half pairs with row i of the second."""
+    """The loss of SimCLR. Row i of the first half pairs with row i of the second."""
     with torch.autocast(embeddings.device.type, enabled=False):
         unit = functional.normalize(embeddings.float(), dim=1)
         rows = torch.arange(len(unit), device=unit.device)
