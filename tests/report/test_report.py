@@ -163,7 +163,9 @@ def test_the_single_image_study_reaches_the_page_and_the_files(study):
 
 def test_the_probe_reaches_the_page_with_its_controls_layers_and_mistakes(study):
     figures = study.metrics["probe"]["b"]
-    rows = {(row["Model"], row["Features"]): row for row in study.table("report/tables/probe.csv")}
+    rows = {
+        (row["Model"], row["Features"].split(",")[0]): row for row in study.table("report/tables/probe.csv")
+    }
     owners = {"weights": "b", "latent": "b", "untrained": "b", "PCA": "no model", "pixels": "no model"}
     for what, owner in owners.items():
         found = [float(rows[owner, what][title]) for title in ("Accuracy", "95% from", "95% to")]
