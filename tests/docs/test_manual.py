@@ -51,3 +51,13 @@ def test_links_lead_to_a_page_and_its_heading(page):
         if anchor:
             headings = re.findall(r"^#+ (.*)", target.read_text().lower(), re.M)
             assert anchor in [re.sub(r"[^\w -]", "", heading).replace(" ", "-") for heading in headings]
+
+
+def test_the_tables_of_results_are_those_that_the_metric_files_give(monkeypatch):
+    root = Path(__file__).parents[2]
+    monkeypatch.syspath_prepend(root / "benchmarks")
+    from score_tables import tables
+
+    pages = "".join((root / "docs" / f"{page}.md").read_text() for page in ("results", "speed"))
+
+    assert [name for name, table in tables().items() if f"<!-- {name} -->\n{table}" not in pages] == []

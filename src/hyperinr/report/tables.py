@@ -80,7 +80,10 @@ def _whole_images(findings: Findings) -> Table:
     distinct = {scores.method: scores for scores in found if scores}
     return Table(
         [METHOD, NUMBERS, *_quality_columns(findings.evaluate)[:2], *COSTS],
-        [[*_quality(scores)[:4], *_costs(findings, name)] for name, scores in distinct.items()],
+        [
+            [*_quality(scores)[:4], *_costs(findings, "" if what == "untrained" else name)]
+            for name, scores in distinct.items()
+        ],
     )
 
 
@@ -89,7 +92,14 @@ def _refinement(findings: Findings) -> Table:
     return Table(
         [MODEL, Column("Weights kept", ","), *figures, *COSTS],
         [
-            [name, row.weights, row.psnr[0], row.psnr[-1], row.seconds[-1], *_costs(findings, name)]
+            [
+                name,
+                row.weights,
+                row.psnr[0],
+                row.psnr[-1],
+                row.seconds[-1],
+                *_costs(findings, "" if what == "untrained" else name),
+            ]
             for name, row in findings.refine.models.items()
         ],
     )
@@ -148,7 +158,7 @@ def _probe(findings: Findings) -> Table:
                 numbers,
                 probe.features,
                 probe.regularisation,
-                *_costs(findings, name),
+                *_costs(findings, "" if what == "untrained" else name),
             ]
             for name, what, numbers, probe in lines
         ],
@@ -251,7 +261,9 @@ def _training(findings: Findings) -> Table:
         hardware += f" in each of {record.processes} processes" * (record.processes > 1)
         kinds = record.settings.layout, record.settings.backbone.kind
         progress = record.best_psnr, record.best_step, record.steps
-        table.rows.append([name, *kinds, *progress, *_costs(findings, name), hardware])
+        table.rows.append(
+            [name, *kinds, *progress, *_costs(findings, "" if what == "untrained" else name), hardware]
+        )
     return table
 
 
