@@ -80,10 +80,7 @@ def _whole_images(findings: Findings) -> Table:
     distinct = {scores.method: scores for scores in found if scores}
     return Table(
         [METHOD, NUMBERS, *_quality_columns(findings.evaluate)[:2], *COSTS],
-        [
-            [*_quality(scores)[:4], *_costs(findings, "" if what == "untrained" else name)]
-            for name, scores in distinct.items()
-        ],
+        [[*_quality(scores)[:4], *_costs(findings, name)] for name, scores in distinct.items()],
     )
 
 
@@ -92,14 +89,7 @@ def _refinement(findings: Findings) -> Table:
     return Table(
         [MODEL, Column("Weights kept", ","), *figures, *COSTS],
         [
-            [
-                name,
-                row.weights,
-                row.psnr[0],
-                row.psnr[-1],
-                row.seconds[-1],
-                *_costs(findings, "" if what == "untrained" else name),
-            ]
+            [name, row.weights, row.psnr[0], row.psnr[-1], row.seconds[-1], *_costs(findings, name)]
             for name, row in findings.refine.models.items()
         ],
     )
@@ -261,9 +251,7 @@ def _training(findings: Findings) -> Table:
         hardware += f" in each of {record.processes} processes" * (record.processes > 1)
         kinds = record.settings.layout, record.settings.backbone.kind
         progress = record.best_psnr, record.best_step, record.steps
-        table.rows.append(
-            [name, *kinds, *progress, *_costs(findings, "" if what == "untrained" else name), hardware]
-        )
+        table.rows.append([name, *kinds, *progress, *_costs(findings, name), hardware])
     return table
 
 
