@@ -8,6 +8,7 @@ import pytest
 import hyperinr
 from hyperinr.cli.main import main
 from hyperinr.data.prepared import PreparedData
+from hyperinr.models.folder import save_model
 from hyperinr.project import single_model
 from hyperinr.training.record import TrainingRecord
 from hyperinr.training.validation import score
@@ -45,6 +46,15 @@ def test_fine_tuning_starts_from_the_model_and_may_replace_it_when_asked(smoke_d
     assert record.history[-1].validation_psnr == pytest.approx(
         score(original, PreparedData.open(smoke_data), "validation"), abs=1e-3
     )
+
+
+def test_features_are_fine_tuned_gently_unless_told_otherwise(make_model, smoke_data, tmp_path):
+    save_model(make_model(features=True, cell=8), tmp_path / "start")
+
+    assert train(smoke_data, "--from", "start", "--set", "train.batch_size=4") == 0
+
+    used = TrainingRecord.read(tmp_path / "model").settings.train
+    assert (used.learning_rate, used.batch_size) == (0.0003, 4)
 
 
 def test_a_colour_model_of_fixed_size_is_fine_tuned_on_grey_images(smoke_models):

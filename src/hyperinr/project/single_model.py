@@ -93,6 +93,8 @@ def _settings(
         ]
     if start and start.input_size:  # a global model takes whole images of one size
         overrides += [f"data.size={start.image_size[0]}", f"{prefix}train.crop=null"]
+    if start and start.architecture.features:  # its last weights are kept, so the usual steps would spoil it
+        overrides += [f"{prefix}train.batch_size=128", f"{prefix}train.learning_rate=0.0003"]
     for change in changes:
         key, equals, value = change.removeprefix(prefix).partition("=")
         section = key.partition(".")[0]
