@@ -65,9 +65,9 @@ def test_a_large_image_is_stored_as_its_latent_and_the_count_is_true(saved):
 
 
 def test_a_newer_version_asks_for_an_upgrade(saved):
-    edit_header(saved, version=4)
+    edit_header(saved, version=99)
 
-    with pytest.raises(HyperinrError, match=r"field format 4.*upgrade"):
+    with pytest.raises(HyperinrError, match=r"field format 99.*upgrade"):
         Field.load(saved)
 
 

@@ -112,7 +112,7 @@ class Field:
             pixels[place] = part.pixels
             if alpha is not None:
                 alpha[place] = part.alpha
-        return Picture(pixels, alpha, appearance.profile)
+        return replace(part, pixels=pixels, alpha=alpha)
 
     def __call__(self, coords: Tensor) -> Tensor:
         """Colours (batch, points, channels) at coords (points, 2): x, y in [-1, 1]. Differentiable."""

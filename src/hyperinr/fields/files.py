@@ -5,20 +5,19 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor
 
 from hyperinr.errors import HyperinrError
 from hyperinr.fields.backbone import KINDS, Backbone
 from hyperinr.fields.generator import CellGenerator, GeneratorShape
+from hyperinr.fields.stored_appearance import pack_appearance, take_appearance
 from hyperinr.fields.tiling import cover
 from hyperinr.fields.weights import GeneratedWeights, HeldWeights, is_shared
 from hyperinr.images.limits import check_size
-from hyperinr.images.picture import Appearance
 from hyperinr.storage.tensors import TensorFormat
 
-FORMAT = TensorFormat("field", version=3)
+FORMAT = TensorFormat("field", version=4)
 
 
 def write_field(path: Path, parts: Mapping[str, Any]) -> None:
@@ -62,11 +61,8 @@ def _pack(parts: Mapping[str, Any]) -> tuple[dict[str, Tensor], dict[str, Any]]:
     tensors |= {f"layer.{index}": layer for index, layer in enumerate(layers)}
 
     if appearance is not None:
-        header["appearance"] = {"channels": appearance.channels, "depth": appearance.depth}
-        if appearance.alpha is not None:
-            tensors["alpha"] = torch.from_numpy(appearance.alpha.copy())
-        if appearance.profile:
-            tensors["profile"] = torch.frombuffer(bytearray(appearance.profile), dtype=torch.uint8)
+        own, header["appearance"] = pack_appearance(appearance)
+        tensors |= own
     return {name: tensor for name, tensor in tensors.items() if tensor is not None}, header
 
 
@@ -82,7 +78,7 @@ def read_field(path: Path, device: torch.device) -> dict[str, Any]:
     with FORMAT.read(path) as (tensors, header):
         size, cell = (int(header["size"][0]), int(header["size"][1])), header["cell"]
         check_size(*size)
-        appearance = _read_appearance(tensors, header, size)
+        appearance = take_appearance(tensors, header["appearance"], size) if "appearance" in header else None
         tensors = {
             name: tensor.to(device, torch.float32 if tensor.is_floating_point() else None)
             for name, tensor in tensors.items()
@@ -122,13 +118,3 @@ def _read_weights(
     if tensors["latent"].shape[1:] != (shape.latent or shape.channels, *cover(size, shape.patch)):
         raise ValueError("its latent does not match its size")
     return GeneratedWeights(layers, generator, tensors["latent"], size)
-
-
-def _read_appearance(
-    tensors: dict[str, Tensor], header: dict[str, Any], size: tuple[int, int]
-) -> Appearance | None:
-    if "appearance" not in header:
-        return None
-    alpha: np.ndarray | None = tensors.pop("alpha").numpy().reshape(size) if "alpha" in tensors else None
-    profile = tensors.pop("profile").numpy().tobytes() if "profile" in tensors else None
-    return Appearance(**header["appearance"], alpha=alpha, profile=profile)
