@@ -9,7 +9,7 @@ from safetensors.torch import load_file
 import hyperinr
 
 
-@pytest.fixture(params=["version1", "version2"])
+@pytest.fixture(params=["version1", "version2", "version3"])
 def stored(request):
     folder = Path(__file__).parent / request.param
     return folder, load_file(folder / "renders.safetensors")

@@ -4,6 +4,7 @@ import hashlib
 import json
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, Self
 
@@ -15,11 +16,14 @@ from hyperinr.errors import HyperinrError
 if TYPE_CHECKING:
     from torch import Tensor
 
+    from hyperinr.images.levels import Levels
+
 FORMAT = "hyperinr prepared data"
 VERSION = 1
 MANIFEST = "manifest.json"
 SPLITS = ("train", "validation", "test")
 UNLABELLED = -1
+LEVELS_PIXELS = 2**22
 
 
 class Manifest(BaseModel, frozen=True):
@@ -95,6 +99,15 @@ class PreparedData:
             split: np.broadcast_to(array, (*array.shape[:3], 3)) for split, array in self._images.items()
         }
         return type(self)(self.folder, self.manifest.model_copy(update={"channels": 3}), images)
+
+    @cached_property
+    def levels(self) -> "Levels":
+        """The range that the training images use. Patches share it, however flat or dark each one is."""
+        from hyperinr.images.levels import Levels
+
+        if self.manifest.depth == 8:
+            return Levels()
+        return Levels.of(self.batch("train", slice(max(LEVELS_PIXELS // self.manifest.size**2, 16))))
 
     def count(self, split: str) -> int:
         return self.manifest.counts[split]

@@ -14,6 +14,7 @@ from hyperinr.evaluation.metrics import psnr
 from hyperinr.fields.field import Field
 from hyperinr.fields.weights import HeldWeights, is_shared
 from hyperinr.models.hypernetwork import Hypernetwork
+from hyperinr.models.pictures import render_like
 
 
 @torch.no_grad()
@@ -25,7 +26,7 @@ def ablate(model: Hypernetwork, data: PreparedData, images: int | None) -> tuple
 
     def fields(split: str) -> Iterator[tuple[Field, Tensor]]:
         for batch in batches(data, split, first_rows(data, split, images), "ablation"):
-            parts = list(in_parts(model(batch)))
+            parts = list(in_parts(model(batch, data.levels)))
             yield from zip(parts, batch.to(model.device).split(len(parts[0])), strict=True)
 
     sums: dict[int, Tensor] = {}
@@ -42,7 +43,7 @@ def ablate(model: Hypernetwork, data: PreparedData, images: int | None) -> tuple
             [*layers[:index], mean.expand_as(layers[index]), *layers[index + 1 :]]
             for index, mean in means.items()
         ]
-        renders = (replace(field, weights=HeldWeights(version)).render() for version in versions)
-        scores.append([psnr(render, truth).tolist() for render in renders])
+        changed = (replace(field, weights=HeldWeights(version)) for version in versions)
+        scores.append([psnr(render_like(one, truth), truth).tolist() for one in changed])
     intact, *ablated = np.concatenate(scores, axis=1).mean(1).tolist()
     return intact, dict(zip(means, ablated, strict=True))

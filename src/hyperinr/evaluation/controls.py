@@ -57,12 +57,15 @@ class Controls:
 
     def _untrained(self, architecture: str) -> Probe:
         """`architecture` is JSON, so that equal ones share a result."""
-        manifest = self._task.data.manifest
+        manifest, levels = self._task.data.manifest, self._task.data.levels
         with torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(0)
             model = Hypernetwork(
-                Architecture.model_validate_json(architecture), manifest.channels, (manifest.size,) * 2
+                Architecture.model_validate_json(architecture),
+                manifest.channels,
+                (manifest.size,) * 2,
+                levels,
             )
         model = model.to(self._device).eval()
-        extract = partial(features, model, what="weights", limit=self._settings.max_features)
+        extract = partial(features, model, what="weights", limit=self._settings.max_features, levels=levels)
         return self.probe(extract, "untrained weights")

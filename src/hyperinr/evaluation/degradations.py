@@ -9,6 +9,7 @@ from PIL import Image
 from torch import Tensor
 
 from hyperinr.evaluation.results import CLEAN
+from hyperinr.images.levels import FULL_RANGE, Levels
 from hyperinr.images.resizing import quantize, shrink
 
 KERNELS = ("bicubic", "box", "bilinear", "lanczos")
@@ -20,18 +21,22 @@ class Degradation:
 
     kernel: str = "bicubic"
     noise: float = 0.0
-    """Deviation, in 8-bit levels."""
+    """Deviation, in 255ths of the images' range."""
     jpeg: int | None = None
     """Quality, with Pillow's usual chroma subsampling."""
 
-    def __call__(self, images: Tensor, size: tuple[int, int], random: np.random.Generator) -> Tensor:
-        """(batch, channels, height, width) floats as an 8-bit file of `size` would hold them."""
-        small = shrink(images, size) if self.kernel == "bicubic" else resample(images, size, self.kernel)
+    def __call__(
+        self, images: Tensor, size: tuple[int, int], random: np.random.Generator, levels: Levels = FULL_RANGE
+    ) -> Tensor:
+        """(batch, channels, height, width) floats as a file of `size` and these `levels` would hold them."""
+        is_bicubic, depth = self.kernel == "bicubic", levels.depth
+        small = shrink(images, size, depth) if is_bicubic else resample(images, size, self.kernel, depth)
         if self.noise:
-            noise = torch.from_numpy(random.normal(0, self.noise / 255, small.shape))
-            small = quantize(small + noise.to(small))
+            noise = torch.from_numpy(random.normal(0, levels.span * self.noise / 255, small.shape))
+            small = levels.quantize(small + noise.to(small))
         if self.jpeg:
-            small = torch.stack([_through_jpeg(image, self.jpeg) for image in small])
+            decoded = [_through_jpeg(image, self.jpeg) for image in levels.stretch(small).clamp(0, 1)]
+            small = levels.restore(torch.stack(decoded))
         return small
 
 
@@ -44,13 +49,13 @@ DEGRADATIONS = {
 }
 
 
-def resample(images: Tensor, size: tuple[int, int], kernel: str) -> Tensor:
-    """Shrink or enlarge with one of Pillow's kernels, rounding to 8 bits only at the end."""
+def resample(images: Tensor, size: tuple[int, int], kernel: str, depth: int = 8) -> Tensor:
+    """Shrink or enlarge with one of Pillow's kernels, rounding to `depth` bits only at the end."""
     planes = [
         np.asarray(Image.fromarray(plane).resize(size[::-1], Image.Resampling[kernel.upper()]))
         for plane in images.flatten(0, 1).cpu().numpy()
     ]
-    return quantize(torch.from_numpy(np.stack(planes)).view(*images.shape[:2], *size).to(images))
+    return quantize(torch.from_numpy(np.stack(planes)).view(*images.shape[:2], *size).to(images), depth)
 
 
 def _through_jpeg(image: Tensor, quality: int) -> Tensor:

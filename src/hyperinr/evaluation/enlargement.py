@@ -13,8 +13,10 @@ from hyperinr.evaluation.degradations import DEGRADATIONS, resample
 from hyperinr.evaluation.perceptual import Lpips
 from hyperinr.evaluation.results import BICUBIC, CLEAN, LANCZOS
 from hyperinr.evaluation.scoring import Comparison, compare
-from hyperinr.images.resizing import quantize, resize
+from hyperinr.images.levels import FULL_RANGE, Levels
+from hyperinr.images.resizing import resize
 from hyperinr.models.hypernetwork import Hypernetwork
+from hyperinr.models.pictures import render_like
 
 Size = tuple[int, int]
 Scales = tuple[int | Fraction, int | Fraction]
@@ -27,12 +29,15 @@ def score_enlargement(
     scales: Scales,
     degradation: str = CLEAN,
     *,
+    levels: Levels = FULL_RANGE,
+    are_patches: bool = False,
     luma: bool = False,
     lpips: Lpips | None = None,
     lpips_images: int = 0,
 ) -> Comparison:
-    """Shrink each batch of `truths`, and score its enlargements as 8-bit files would hold them.
+    """Shrink each batch of `truths`, and score its enlargements as files of these `levels` would hold them.
 
+    Patches share the levels. A model measures those of a whole image, as it does for any file.
     `luma` is the custom of Set5 and Set14: luma alone, less a border as wide as the scale.
     """
     random = np.random.default_rng(0)
@@ -40,13 +45,16 @@ def score_enlargement(
     def pairs() -> Iterator[tuple[Tensor, Tensor]]:
         for images in truths:
             truth = _divisible(images, scales)
-            yield DEGRADATIONS[degradation](truth, _scaled(truth, scales, -1), random), truth
+            yield DEGRADATIONS[degradation](truth, _scaled(truth, scales, -1), random, levels), truth
 
     def enlarge(name: str, small: Tensor) -> Tensor:
         size = _scaled(small, scales, 1)
         if name == LANCZOS:
-            return resample(small, size, "lanczos")
-        return quantize(resize(small, size) if name == BICUBIC else models[name](small).render(size))
+            return resample(small, size, "lanczos", levels.depth)
+        if name == BICUBIC:
+            return levels.quantize(resize(small, size))
+        field = models[name](small, levels if are_patches else None)
+        return levels.quantize(render_like(field, small, size))
 
     methods = {name: partial(enlarge, name) for name in [*models, BICUBIC, LANCZOS]}
     border = math.ceil(max(scales)) if luma else 0

@@ -12,6 +12,7 @@ from torch.nn.functional import adaptive_avg_pool2d
 from hyperinr.fields.feature_network import fold_twins
 from hyperinr.fields.field import Field
 from hyperinr.fields.weights import GeneratedWeights
+from hyperinr.images.levels import Levels
 from hyperinr.models.hypernetwork import Hypernetwork
 
 WEIGHTS_AT_ONCE = 2**21  # what a CPU's cache holds
@@ -23,12 +24,16 @@ def features(
     images: Tensor,
     what: Literal["latent", "weights"] = "latent",
     limit: int | None = None,
+    levels: Levels | None = None,
 ) -> Tensor:
-    """(batch, n) float32 features of the model's input `images`, pooled down to `limit` if there are more."""
-    images = images.to(model.device)
+    """(batch, n) float32 features of the model's input `images`, pooled down to `limit` if there are more.
+
+    They are in the model's own levels, so that a brighter image has other features. Patches give `levels`.
+    """
+    latent = model.encode(images, levels)
     if what == "weights":
-        return torch.cat([pooled(weight_grids(part, limit), limit) for part in in_parts(model(images))])
-    latent = model.encode(images)
+        field = model.generate(latent, (images.shape[2], images.shape[3]))
+        return torch.cat([pooled(weight_grids(part, limit), limit) for part in in_parts(field)])
     return pooled([latent if latent.ndim == 4 else latent.reshape(len(latent), -1, 1, 1)], limit)
 
 

@@ -16,6 +16,7 @@ from hyperinr.fields.weights import HeldWeights
 from hyperinr.fitting.refinement import ADAM_RATE, refine
 from hyperinr.images.resizing import resize, shrink
 from hyperinr.models.hypernetwork import Hypernetwork
+from hyperinr.models.pictures import render_like
 
 FieldMaker = Callable[[Tensor], Field]
 MOST_DOUBLINGS = 8
@@ -45,7 +46,7 @@ def compare(
 
 def starting_fields(model: Hypernetwork, start: Start) -> FieldMaker:
     if start == "generated":
-        return model
+        return partial(model, levels=model.levels)
     source = model
     if start == "scratch":
         with torch.random.fork_rng(devices=[]):
@@ -75,11 +76,11 @@ def between_pixels(
     for truth in batches:
         size = truth.shape[2], truth.shape[3]
         half = size[0] // 2, size[1] // 2
-        given = shrink(truth, half)
+        given = shrink(truth, half, model.levels.depth)
         enlarged = resize(given, size)
         # A global model takes one size only, but its field can be sampled at any.
         field = replace(make(enlarged), size=half) if model.input_size == size else make(given)
-        results = field.render(size), refine(field, given, steps=steps).render(size), enlarged
+        results = *(render_like(one, truth) for one in (field, refine(field, given, steps=steps))), enlarged
         scores.append(torch.stack([psnr(result, truth) for result in results]))
     before, after, bicubic = torch.cat(scores, dim=1).mean(1).tolist()
     return BetweenPixels(before=before, after=after, bicubic=bicubic)
@@ -87,7 +88,7 @@ def between_pixels(
 
 def _with_base_weights(model: Hypernetwork, source: Hypernetwork, images: Tensor) -> Field:
     """The model's field, with the base weights of `source` in every cell."""
-    field = model(images)
+    field = model(images, model.levels)
     pairs = zip(source.base, field.layers(), strict=True)
     layers = [base.detach().expand_as(layer) for base, layer in pairs]
     return replace(field, backbone=source.backbone, weights=HeldWeights(layers))

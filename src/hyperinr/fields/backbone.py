@@ -48,11 +48,15 @@ class Backbone:
         phases = self.fourier @ coords
         return torch.cat([phases.sin(), phases.cos()], dim=-2)
 
+    def is_scaled_down(self, index: int) -> bool:
+        """Whether layer `index` starts HIDDEN_OMEGA times smaller, as all do that follow a sine."""
+        return self.kind == "ffsiren" or (self.kind == "siren" and index > 0)
+
     def omega(self, index: int) -> float | None:
         """The factor inside the sine of hidden layer `index`, or None for a ReLU."""
         if self.kind in ("fourier", "relu"):
             return None
-        return self.frequency if self.kind == "siren" and index == 0 else HIDDEN_OMEGA
+        return HIDDEN_OMEGA if self.is_scaled_down(index) else self.frequency
 
     def __call__(self, layers: Sequence[Tensor], coords: Tensor, gain: Tensor | None = None) -> Tensor:
         """Map coords (..., 2, points) to (..., channels, points), times `gain` (..., 1, points)."""

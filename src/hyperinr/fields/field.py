@@ -12,7 +12,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from hyperinr.errors import UsageError
+from hyperinr.errors import HyperinrError, UsageError
 from hyperinr.fields import files
 from hyperinr.fields.backbone import Backbone
 from hyperinr.fields.blending import plan_axis
@@ -21,6 +21,7 @@ from hyperinr.fields.lattice import on_grid
 from hyperinr.fields.sampling import blend_grid, blend_points, pixel_centres
 from hyperinr.fields.tiling import TILE, assemble, in_batches, shifted, tiles
 from hyperinr.fields.weights import GeneratedWeights, HeldWeights, is_shared
+from hyperinr.images.levels import restore
 from hyperinr.images.limits import check_size
 from hyperinr.images.picture import Appearance, Picture
 
@@ -44,6 +45,8 @@ class Field:
     bound: float = 1.0
     appearance: Appearance | None = None
     """What the image file had beside its colours."""
+    levels: Tensor | None = None
+    """(batch, 2): a low and a span. With them, the image is `low + span * all of the above`."""
 
     def __len__(self) -> int:
         return self.weights.grid[0]
@@ -52,8 +55,8 @@ class Field:
         if not isinstance(index, slice):
             first = range(len(self))[index]
             index = slice(first, first + 1)
-        base = None if self.base is None else self.base[index]
-        return replace(self, weights=self.weights.select(index), base=base)
+        base, levels = (None if each is None else each[index] for each in (self.base, self.levels))
+        return replace(self, weights=self.weights.select(index), base=base, levels=levels)
 
     def __repr__(self) -> str:
         return f"Field({self.backbone.kind}, images={len(self)}, size={self.size}, channels={self.channels})"
@@ -90,9 +93,10 @@ class Field:
         tile = tile or self._tile(size)
         # One cell has its own hidden units at every pixel, where many cells share theirs.
         pixels = math.prod(self.size) * (1 if self.cell else 1 + self.weights.layers[-1].shape[-1] // 16)
-        return in_batches(
+        values = in_batches(
             lambda part: self[part]._render(size, rows, columns, tile), len(self), pixels, self.device
         )
+        return restore(values, self.levels)
 
     @torch.no_grad()
     def picture(self, size: Size | None = None, crop: Crop | None = None) -> Picture:
@@ -107,7 +111,10 @@ class Field:
         side = self._result_tile(size, self._tile(size))
         for down, across in tiles(rows, columns, side):  # so that the result is never held whole as floats
             window = across.start, down.start, len(across), len(down)
-            part = appearance.picture(self.render(size, window)[0], size, window)
+            colours = self.render(size, window)[0]
+            if not colours.sum().isfinite():
+                raise HyperinrError("The field gives colours that are not finite.")
+            part = appearance.picture(colours, size, window)
             place = shifted(down, rows.start), shifted(across, columns.start)
             pixels[place] = part.pixels
             if alpha is not None:
@@ -130,7 +137,7 @@ class Field:
             values = self._cells_at(pixels / self.cell, max(TILE // self.cell, 1))
         if self.base is not None:
             values = bicubic_at(self.base, *pixels.T) + self.bound * values.tanh()
-        return values.mT
+        return restore(values.mT, self.levels)
 
     def save(self, path: str | PathLike[str]) -> None:
         files.write_field(Path(path), vars(self))
@@ -167,7 +174,7 @@ class Field:
         return down.cells, plan_axis(columns, size[1], self.size[1], self.cell, self.device).cells
 
     def paint(self, layers: list[Tensor], size: Size, rows: range, columns: range) -> Tensor:
-        """These pixels of a render at `size`, given the layers of the `cells_under` them."""
+        """These pixels of a render at `size`, given the layers of the `cells_under` them; stretched."""
         if self.cell is None:
             coords = pixel_centres(size, rows, columns, self.device).T
             values = on_grid(self.backbone, layers, coords, len(columns))

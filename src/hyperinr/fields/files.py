@@ -31,7 +31,7 @@ def write_field(path: Path, parts: Mapping[str, Any]) -> None:
 def count_numbers(parts: Mapping[str, Any]) -> dict[str, int]:
     """How many numbers a saved field keeps: for its images alone, and in all."""
     tensors = _pack(parts)[0]
-    own = [tensors[name] for name in tensors.keys() & {"latent", "base", "alpha"}]
+    own = [tensors[name] for name in tensors.keys() & {"latent", "base", "alpha", "levels"}]
     own += [tensor for name, tensor in tensors.items() if name.startswith("layer.") and not is_shared(tensor)]
     return {
         "image_numbers": sum(tensor.numel() for tensor in own),
@@ -45,7 +45,12 @@ def _pack(parts: Mapping[str, Any]) -> tuple[dict[str, Tensor], dict[str, Any]]:
     header["backbone"] = {
         name: getattr(backbone, name) for name in ("kind", "frequency", "lattice", "scales")
     }
-    tensors = {"fourier": backbone.fourier, "zoom": backbone.zoom, "base": parts["base"]}
+    tensors = {
+        "fourier": backbone.fourier,
+        "zoom": backbone.zoom,
+        "base": parts["base"],
+        "levels": parts["levels"],
+    }
 
     layers = weights.layers
     if isinstance(weights, GeneratedWeights):
@@ -97,6 +102,7 @@ def read_field(path: Path, device: torch.device) -> dict[str, Any]:
             "base": tensors.get("base"),
             "bound": float(header["bound"]),
             "appearance": appearance,
+            "levels": tensors.get("levels"),
         }
 
 

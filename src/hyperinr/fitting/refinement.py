@@ -16,6 +16,7 @@ from hyperinr.fields.weights import HeldWeights
 from hyperinr.fitting.many_cells import ManyCells
 from hyperinr.fitting.one_cell import OneCell
 from hyperinr.images.batches import as_batch
+from hyperinr.images.levels import restore, stretch
 
 METHODS = ("preconditioned", "adam")
 ADAM_RATE = 0.04
@@ -67,18 +68,19 @@ def refine(
         target = as_batch(images, field.channels)[0].to(field.device)
         _check(field, target, steps, method, rate)
         size = target.shape[2], target.shape[3]
-        problem: Problem = OneCell(field, size) if field.cell is None else ManyCells(field, size)
+        bare, stretched = replace(field, levels=None), stretch(target, field.levels)
+        problem: Problem = OneCell(bare, size) if field.cell is None else ManyCells(bare, size)
         descent = (
-            _adam(problem, target, rate or ADAM_RATE)
+            _adam(problem, stretched, rate or ADAM_RATE)
             if method == "adam"
-            else _preconditioned(problem, target)
+            else _preconditioned(problem, stretched)
         )
         best: list[Tensor] = []
         lowest = target.new_full((len(field),), torch.inf)
         for step in range(steps + 1):
             if reached := next(descent, None):
                 weights, output = reached
-                error = _mean_square(output.clamp(0, 1) - target)
+                error = _mean_square(restore(output, field.levels).clamp(0, 1) - target)
                 best = _where(error < lowest, weights, best or weights)
                 lowest = torch.fmin(error, lowest)
             if on_step:

@@ -13,6 +13,7 @@ from torch import Tensor, nn
 MOMENTUM = 0.9
 VARIANCE_DECAY = 0.99
 REFRESH_STEPS = 10
+GOLDEN_RATIO = (1 + 5**0.5) / 2
 WIDEST_ROTATED = 512  # a wider dimension keeps its axes, since the rotation's cost grows with its cube
 EIGENVALUE_FLOOR = 1e-6  # of their sum; float32 covariances hold nothing smaller
 WIDEST_MERGED = 160  # up to here, a kernel's taps and input channels are treated as one dimension
@@ -94,6 +95,11 @@ def _orthonormal(columns: Tensor) -> Tensor:
     return torch.linalg.solve_triangular(lower.mT, columns, upper=True, left=False)
 
 
+def _is_observed(step: int) -> bool:
+    """Covariances change slowly, so half of the steps suffice. A regular half would miss alternating data."""
+    return step * GOLDEN_RATIO % 1 < 0.5
+
+
 class Soap:
     def __init__(
         self, parameters: Iterable[tuple[nn.Parameter, float]], shapes: Mapping[Tensor, Shape] | None = None
@@ -118,7 +124,7 @@ class Soap:
         """
         self._rate.fill_(rate * (1 - VARIANCE_DECAY**number) ** 0.5 / (1 - MOMENTUM**number))
         is_early = number < REFRESH_STEPS
-        (update or self.update)(observes=is_early or number % 2 == 0)  # covariances change slowly
+        (update or self.update)(observes=is_early or _is_observed(number))
         if is_early or number % REFRESH_STEPS == 0:
             for stack in self._stacks:
                 if stack.axes:

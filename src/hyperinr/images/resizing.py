@@ -13,11 +13,11 @@ def resize(images: Tensor, size: tuple[int, int]) -> Tensor:
     return functional.interpolate(images, size, mode="bicubic", antialias=True)
 
 
-def quantize(images: Tensor) -> Tensor:
-    """The values that an 8-bit file would hold, as floats in [0, 1]."""
-    return images.clamp(0, 1).mul(255).round().div(255)
+def quantize(images: Tensor, depth: int = 8) -> Tensor:
+    """The values that a file of `depth` bits would hold, as floats in [0, 1]."""
+    return images.clamp(0, 1).mul(2**depth - 1).round().div(2**depth - 1)
 
 
-def shrink(images: Tensor, size: tuple[int, int]) -> Tensor:
-    """The 8-bit low-resolution input of super-resolution."""
-    return quantize(resize(images, size))
+def shrink(images: Tensor, size: tuple[int, int], depth: int = 8) -> Tensor:
+    """The low-resolution input of super-resolution."""
+    return quantize(resize(images, size), depth)

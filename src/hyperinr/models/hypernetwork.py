@@ -14,13 +14,14 @@ from hyperinr.fields.backbone import HIDDEN_OMEGA, Backbone, fourier_matrix
 from hyperinr.fields.field import Field, Size, as_size
 from hyperinr.fields.replay import Replayed
 from hyperinr.fields.tiling import in_batches
-from hyperinr.images.batches import as_batch
+from hyperinr.images.batches import OVERSHOOT, as_batch
+from hyperinr.images.levels import FULL_RANGE, Levels, as_table, restore, stretch
+from hyperinr.images.picture import Appearance
 from hyperinr.models.global_ import GlobalLayout
 from hyperinr.models.local import LocalLayout
 from hyperinr.settings.model import Architecture
 
 RESIDUAL_BOUND = 1.0  # bicubic's error never exceeds the range of the pixels
-DIM = 0.25
 USUAL_UNITS = 17
 
 
@@ -29,10 +30,13 @@ class Hypernetwork(nn.Module):
 
     fourier: Tensor | None
 
-    def __init__(self, architecture: Architecture, channels: int, image_size: Size) -> None:
-        """`image_size` is that of the images it is trained to give back."""
+    def __init__(
+        self, architecture: Architecture, channels: int, image_size: Size, levels: Levels = FULL_RANGE
+    ) -> None:
+        """`image_size` and `levels` are those of the images that it is trained to give back."""
         super().__init__()
         self.architecture, self.channels, self.image_size = architecture, channels, image_size
+        self.levels = levels
         self.is_residual = architecture.task == "super_resolution"
         backbone = architecture.backbone
         self.register_buffer("fourier", fourier_matrix(backbone.kind, backbone.width, backbone.frequency))
@@ -76,15 +80,29 @@ class Hypernetwork(nn.Module):
         digest = hashlib.sha256()
         for tensor in self.state_dict().values():
             digest.update(tensor.cpu().numpy().tobytes())
+        if self.levels.is_narrow:
+            digest.update(repr(self.levels).encode())
         return digest.hexdigest()
 
     def latent_size(self, size: Size) -> int:
         """Numbers kept of an input of this size."""
         return math.prod(self.layout.latent_shape(size))
 
-    def encode(self, images: Any) -> Tensor:
-        """The latent of a batch of floats in [0, 1], or of a path, a PIL image or an array."""
-        return self._encode(as_batch(images, self.channels)[0].to(self.device))
+    def encode(self, images: Any, levels: Levels | None = None) -> Tensor:
+        """The latent of a batch of floats in [0, 1], or of a path, a PIL image or an array.
+
+        All latents of a model are in its own levels, so that they compare and `generate` needs no more.
+        `levels` is as for `forward`.
+        """
+        batch = as_batch(images, self.channels)[0].to(self.device)
+        if self.levels.is_narrow and not all(
+            map(self.levels.holds, [levels] if levels else Levels.of_each(batch))
+        ):
+            low, high = (round(65535 * end) for end in (self.levels.low, self.levels.low + self.levels.span))
+            raise UsageError(
+                f"The model's latents stand for 16-bit values from {low} to {high}; the image has others."
+            )
+        return self._encode(self._bounded(self.levels.stretch(batch)))
 
     def generate(self, latent: Tensor, size: Size | None = None) -> Field:
         """The field, from the latent alone. Give the image's `size` where its last patches overhang it."""
@@ -97,28 +115,24 @@ class Hypernetwork(nn.Module):
             raise UsageError(
                 f"A {size[1]}x{size[0]} image has a latent of {expected}, not {tuple(latent.shape[1:])}."
             )
-        return Field(
-            self.backbone, self.layout.weights(list(self.base), latent, size), size, self.layout.cell
-        )
+        if not latent.isfinite().all():
+            raise UsageError("The latent holds numbers that are not finite.")
+        field = self._generate(latent, size)
+        if self.is_residual:  # the bare network, which is no image
+            return field
+        return replace(field, levels=as_table([self.levels] * len(latent), self.device))
 
-    def forward(self, images: Any) -> Field:
-        """Encode and generate. A super-resolution model's field also holds the images as its base."""
-        batch, appearance = as_batch(images, self.channels)
-        batch = batch.to(self.device)
-        if (
-            self.is_residual
-            and appearance
-            and appearance.depth > 8
-            and 0 < (peak := batch.max().item()) < DIM
-        ):
-            # Such as 12 bits in a 16-bit file. Unless it is brightened, its detail passes for noise.
-            field = self.field_of(batch / peak)
-            return replace(field, base=batch, bound=field.bound * peak, appearance=appearance)
-        return replace(self.field_of(batch), appearance=appearance)
+    def forward(self, images: Any, levels: Levels | None = None) -> Field:
+        """Encode and generate. A super-resolution model's field also holds the images as its base.
+
+        Each image's levels are measured, unless all are patches of data whose `levels` are given.
+        """
+        stretched, table, appearance = self._admit(images, levels)
+        return replace(self.field_of(stretched), levels=table, appearance=appearance)
 
     def field_of(self, images: Tensor) -> Field:
-        """`forward` for a batch that is known to be valid: checking its values would make a GPU wait."""
-        field = self.generate(self._encode(images), (images.shape[2], images.shape[3]))
+        """`forward` for a stretched batch that is known to be valid: checking it would make a GPU wait."""
+        field = self._generate(self._encode(self._bounded(images)), (images.shape[2], images.shape[3]))
         return replace(field, base=images, bound=RESIDUAL_BOUND) if self.is_residual else field
 
     def renderer(self, size: Size | None = None) -> Callable[[Any], Tensor]:
@@ -127,13 +141,19 @@ class Hypernetwork(nn.Module):
         On a GPU it replays a captured graph. Make a new one after moving the model.
         """
         replayed = Replayed(lambda batch: self.field_of(batch).render(size))
-        return torch.no_grad()(lambda images: replayed(as_batch(images, self.channels)[0].to(self.device)))
+
+        @torch.no_grad()
+        def render(images: Any) -> Tensor:
+            stretched, table, _ = self._admit(images)
+            return restore(replayed(stretched), table)
+
+        return render
 
     def parameters_and_rates(self) -> list[tuple[nn.Parameter, float]]:
         """Each trained parameter with its factor on the learning rate."""
         rates = {}
         for index, layer in enumerate(self.base):
-            if self.backbone.omega(index) == HIDDEN_OMEGA:  # these weights are that much smaller
+            if self.backbone.is_scaled_down(index):
                 rates[id(layer)] = 1 / HIDDEN_OMEGA
         for name, parameter in self.named_parameters():
             if name.endswith("generator.projection.weight"):
@@ -158,6 +178,30 @@ class Hypernetwork(nn.Module):
             return description | {"trained_scales": list(architecture.scales)}
         patch = "" if size else f" for each {architecture.patch}x{architecture.patch} pixels"
         return description | {"latent": f"{architecture.latent} numbers{patch}"}
+
+    def _admit(
+        self, images: Any, levels: Levels | None = None
+    ) -> tuple[Tensor, Tensor | None, Appearance | None]:
+        """Any input as a stretched batch, the table of its levels, and a picture's appearance."""
+        batch, appearance = as_batch(images, self.channels)
+        batch = batch.to(self.device)
+        if levels is None and not isinstance(images, Tensor) and appearance and appearance.depth == 8:
+            levels = FULL_RANGE
+        each = [levels] * len(batch) if levels else Levels.of_each(batch)
+        if levels is None:
+            each = [self.levels if self.levels.suits(own) else own for own in each]
+        table = as_table(each, self.device)
+        return stretch(batch, table), table, appearance
+
+    def _bounded(self, stretched: Tensor) -> Tensor:
+        """A hot pixel lies far outside [0, 1]. Only `local` reconstruction's linear path can carry it."""
+        is_linear = not self.is_residual and isinstance(self.layout, LocalLayout)
+        return stretched if is_linear else stretched.clamp(-OVERSHOOT, 1 + OVERSHOOT)
+
+    def _generate(self, latent: Tensor, size: Size) -> Field:
+        return Field(
+            self.backbone, self.layout.weights(list(self.base), latent, size), size, self.layout.cell
+        )
 
     def _encode(self, images: Tensor) -> Tensor:
         self._check_size(size := (images.shape[2], images.shape[3]))

@@ -5,8 +5,10 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 import torch
+from torch import Tensor
 
-from hyperinr.fields.field import Size
+from hyperinr.fields.field import Field, Size
+from hyperinr.images.levels import FULL_RANGE
 from hyperinr.images.picture import Picture
 from hyperinr.models.hypernetwork import Hypernetwork
 
@@ -14,6 +16,12 @@ from hyperinr.models.hypernetwork import Hypernetwork
 BATCH_INPUT_PIXELS = 1 << 14
 BATCH_OUTPUT_PIXELS = 1 << 18
 BATCH_IMAGES = 64
+
+
+def render_like(field: Field, images: Tensor, size: Size | None = None) -> Tensor:
+    """At the images' size unless one is given and, as in a file that is written, grey where they are."""
+    result = field.render(size or (images.shape[2], images.shape[3]))
+    return result.mean(dim=1, keepdim=True) if images.shape[1] < result.shape[1] else result
 
 
 def batch_share(source: Size, size: Size) -> float:
@@ -29,8 +37,7 @@ def render_pictures(model: Hypernetwork, jobs: Sequence[tuple[Picture, Size]]) -
     alike = defaultdict(list)
     results: dict[int, Picture] = {}
     for job, (picture, size) in enumerate(jobs):
-        alone = job if picture.depth > 8 else None  # the model treats these by their brightness
-        alike[picture.size, size, alone].append((job, picture))
+        alike[picture.size, size, picture.depth].append((job, picture))
     for (source, size, _), members in alike.items():
         step = max(1, int(1 / batch_share(source, size)))
         for start in range(0, len(members), step):
@@ -42,5 +49,6 @@ def render_pictures(model: Hypernetwork, jobs: Sequence[tuple[Picture, Size]]) -
 def _render_batch(model: Hypernetwork, pictures: Sequence[Picture], size: Size) -> list[Picture]:
     if len(pictures) == 1:  # it may be large, and this way is never held whole as floats
         return [model(pictures[0]).picture(size)]
-    colours = model(torch.stack([picture.colour(model.channels) for picture in pictures])).render(size).cpu()
+    batch = torch.stack([picture.colour(model.channels) for picture in pictures])
+    colours = model(batch, FULL_RANGE if pictures[0].depth == 8 else None).render(size).cpu()
     return [picture.appearance.picture(colour) for picture, colour in zip(pictures, colours, strict=True)]

@@ -22,8 +22,10 @@ from hyperinr.evaluation.scoring import (
     note_if_too_small,
 )
 from hyperinr.evaluation.tables import write_csv
+from hyperinr.images.levels import Levels
 from hyperinr.models.devices import pick_device
 from hyperinr.models.hypernetwork import Hypernetwork
+from hyperinr.models.pictures import render_like
 from hyperinr.settings import Settings
 from hyperinr.steps.analysis import load_models
 
@@ -55,7 +57,9 @@ def _score_test_split(
     pca = _fit_pca(data, set(latents.values()), device, results)
 
     # Models of one latent size share their baselines, by sharing their names.
-    methods: dict[str, Method] = {name: partial(_reconstruct, model) for name, model in models.items()}
+    methods: dict[str, Method] = {
+        name: partial(_reconstruct, model, data.levels) for name, model in models.items()
+    }
     thumbnails, components = {}, {}
     for latent in sorted(set(latents.values())):
         if pca and latent <= PCA_MAX_COMPONENTS:
@@ -121,12 +125,18 @@ def _score_whole_images(
         return
     device, names = next(iter(any_size.values())).device, data.manifest.whole_images
     sizes = [(image.shape[1], image.shape[2]) for _, image in data.whole_images()]
-    methods: dict[str, Method] = {name: partial(_reconstruct, model) for name, model in any_size.items()}
+    methods: dict[str, Method] = {
+        name: partial(_reconstruct, model, None) for name, model in any_size.items()
+    }
     # For each model: its thumbnails' name, and the mean numbers in them and in its latents.
     kept: dict[str, tuple[str, int, int]] = {}
     for name, model in any_size.items():
-        small = {size: thumbnail_size(model.latent_size(size), model.channels, size) for size in sizes}
-        numbers = model.channels * sum(small[size][0] * small[size][1] for size in sizes) // len(sizes)
+        small = {
+            size: thumbnail_size(model.latent_size(size), data.manifest.channels, size) for size in sizes
+        }
+        numbers = (
+            data.manifest.channels * sum(small[size][0] * small[size][1] for size in sizes) // len(sizes)
+        )
         kept[name] = f"thumbnail of {numbers:,}", numbers, sum(map(model.latent_size, sizes)) // len(sizes)
         methods[kept[name][0]] = partial(_through_own_thumbnail, small)
 
@@ -138,8 +148,8 @@ def _score_whole_images(
     write_csv(output / "whole-images.csv", ["method", "image", *METRICS], comparison.per_image(names))
 
 
-def _reconstruct(model: Hypernetwork, images: Tensor) -> Tensor:
-    return model(images).render()
+def _reconstruct(model: Hypernetwork, levels: Levels | None, images: Tensor) -> Tensor:
+    return render_like(model(images, levels), images)
 
 
 def _through_own_thumbnail(small: dict[tuple[int, int], tuple[int, int]], images: Tensor) -> Tensor:
@@ -148,5 +158,7 @@ def _through_own_thumbnail(small: dict[tuple[int, int], tuple[int, int]], images
 
 def _float16_psnr(model: Hypernetwork, images: Tensor) -> Tensor:
     images = images.to(model.device)
-    field = model.generate(model.encode(images).half().float(), (images.shape[2], images.shape[3]))
-    return psnr(field.render(), images)
+    field = model.generate(
+        model.encode(images, model.levels).half().float(), (images.shape[2], images.shape[3])
+    )
+    return psnr(render_like(field, images), images)

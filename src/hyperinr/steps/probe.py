@@ -87,7 +87,11 @@ def _probe_model(
     shares = [slice(*run) for run in pairwise(ends)]
 
     start = time.perf_counter()
-    probing = Probing(task, partial(features, model, what="weights", limit=limit), f"the weights of {name}")
+    probing = Probing(
+        task,
+        partial(features, model, what="weights", limit=limit, levels=model.levels),
+        f"the weights of {name}",
+    )
     whole = probing.fit(penalties)
     classifier_seconds = time.perf_counter() - start - probing.extraction_seconds
     by_layer = {
@@ -102,7 +106,9 @@ def _probe_model(
 
     pairs = Counter(zip(task.labels["test"], answers, strict=True)) if answers.ndim == 1 else {}
     intact, ablated = ablate(model, task.data, settings.ablation_images)
-    latent = controls.probe(partial(features, model, what="latent", limit=limit), f"the latents of {name}")
+    latent = controls.probe(
+        partial(features, model, what="latent", limit=limit, levels=model.levels), f"the latents of {name}"
+    )
     return ModelProbes(
         weights=weights,
         latent=latent,

@@ -6,7 +6,7 @@ from torch import Tensor
 
 from hyperinr.data.prepared import PreparedData
 from hyperinr.evaluation.batches import batches, first_rows
-from hyperinr.evaluation.refinement import between_pixels, compare, progress
+from hyperinr.evaluation.refinement import between_pixels, compare, progress, starting_fields
 from hyperinr.evaluation.refinement_results import Refinement, RefineResults
 from hyperinr.models.devices import pick_device
 from hyperinr.settings import Settings
@@ -29,7 +29,7 @@ def run(settings: Settings, output: Path, *, data: Path, models: Path, device: s
     swept = read("validation", min(results.compared_images, SWEPT_IMAGES))
     for name, model in load_models(settings, models, "reconstruction", place, results).items():
         results.models[name] = Refinement(
-            **progress(model, images, steps).model_dump(),
+            **progress(starting_fields(model, "generated"), images, steps).model_dump(),
             weights=model(images[0]).weight_count,
             between=between_pixels(model, images, steps),
             curves=compare(model, compared, swept, steps),

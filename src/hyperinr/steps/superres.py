@@ -46,6 +46,8 @@ def run(settings: Settings, output: Path, *, data: Path, models: Path, device: s
             {name: loaded[name] for name in tested},
             (trial.scale, trial.scale),
             trial.input,
+            levels=prepared.levels,
+            are_patches=trial.side is not None,
             luma=section.luma,
             lpips=perceived,
             lpips_images=lpips_images,

@@ -12,6 +12,7 @@ from torch import Tensor
 from torch.utils.data import DataLoader, Dataset
 
 from hyperinr.data.prepared import PreparedData
+from hyperinr.images.levels import Levels
 from hyperinr.images.resizing import shrink
 from hyperinr.settings.model import Architecture, ModelSettings
 from hyperinr.training.contrast import DRAWS, views
@@ -20,18 +21,35 @@ from hyperinr.training.spoiling import random_degradation
 MOST_WORKERS = 12
 
 
-def input_and_target(architecture: Architecture, images: Tensor, scale: int) -> tuple[Tensor, Tensor]:
+def input_and_target(
+    architecture: Architecture, images: Tensor, scale: int, depth: int
+) -> tuple[Tensor, Tensor]:
     """What the model sees of prepared images, and what its field should give back at one of its scales."""
     if architecture.task == "reconstruction":
         return images, images
     height, width = (side // scale for side in images.shape[-2:])
     target = images[..., : height * scale, : width * scale]
-    return shrink(target, (height, width)), target
+    return shrink(target, (height, width), depth), target
+
+
+def loader_workers(cores: int, gpus: int) -> int:
+    """For each GPU's process, which needs a core itself. With none to spare, it makes its own batches."""
+    return min(max(cores // max(gpus, 1) - 1, 0), MOST_WORKERS)
 
 
 @lru_cache(maxsize=2)
 def _epoch_order(seed: int, epoch: int, count: int) -> np.ndarray:
     return np.random.default_rng([seed, 0, epoch]).permutation(count)
+
+
+def stretched(images: Tensor, levels: Levels) -> Tensor:
+    """As a network is trained on them. Hot pixels are clipped, since they would drown the loss."""
+    return levels.stretch(images).clamp(0, 1) if levels.is_narrow else images
+
+
+def stretched_batches(data: PreparedData, limit: int | None = None, pixels: int = 2**16) -> Iterator[Tensor]:
+    """The first training images, in order."""
+    return (stretched(images, data.levels) for images in data_in_batches(data, "train", limit, pixels))
 
 
 def data_in_batches(
@@ -64,15 +82,16 @@ class Batches(Dataset[tuple[Tensor, Tensor]]):
 
     def __getitem__(self, step: int) -> tuple[Tensor, Tensor]:
         """The model's inputs, and its targets. With features, the inputs are two views of each."""
-        train, scales = self.settings.train, self.settings.scales
+        train, scales, levels = self.settings.train, self.settings.scales, self.data.levels
         scale = scales[step % len(scales)]
-        inputs, targets = input_and_target(self.settings, self._images(step, scale), scale)
+        inputs, targets = input_and_target(self.settings, self._images(step, scale), scale, levels.depth)
         if train.spoiled:
             for row, place in enumerate(range(self.process, train.batch_size, self.processes)):
                 random = np.random.default_rng([train.seed, 2, step, place])
                 if random.random() < train.spoiled:
                     size = inputs.shape[2], inputs.shape[3]
-                    inputs[row] = random_degradation(random)(targets[row, None], size, random)[0]
+                    inputs[row] = random_degradation(random)(targets[row, None], size, random, levels)[0]
+        inputs, targets = stretched(inputs, levels), stretched(targets, levels)
         if self.settings.features:
             draws = np.random.default_rng([train.seed, 3, step]).uniform(-1, 1, (2, train.batch_size, DRAWS))
             own = torch.from_numpy(draws[:, self.process :: self.processes]).float()
@@ -86,9 +105,7 @@ class Batches(Dataset[tuple[Tensor, Tensor]]):
             self,
             batch_size=None,
             sampler=itertools.count(first),
-            num_workers=min(
-                cpu_count() // max(min(self.processes, torch.cuda.device_count()), 1) - 1, MOST_WORKERS
-            )
+            num_workers=loader_workers(cpu_count(), min(self.processes, torch.cuda.device_count()))
             if is_gpu
             else 0,
             pin_memory=is_gpu,

@@ -17,7 +17,7 @@ from hyperinr.fields.sampling import pixel_centres
 from hyperinr.fitting.soap import Soap
 from hyperinr.models.global_ import FEATURE_GRID, GlobalLayout, ResNetBlock, ResNetEncoder
 from hyperinr.models.hypernetwork import Hypernetwork
-from hyperinr.training.batches import data_in_batches
+from hyperinr.training.batches import stretched_batches
 
 BASIS_RATE = 0.004
 RIDGE = 1e-3
@@ -34,7 +34,7 @@ def start_global(model: Hypernetwork, data: PreparedData, steps: int) -> None:
     wanted = IMAGES_PER_FEATURE * layout.encoder.projection.in_features // 2
 
     def images() -> Iterator[Tensor]:
-        return (batch.to(model.device) for batch in data_in_batches(data, "train", wanted, SAMPLED_PIXELS))
+        return (batch.to(model.device) for batch in stretched_batches(data, wanted, SAMPLED_PIXELS))
 
     _learn_units(model, images, steps)
     with torch.no_grad():

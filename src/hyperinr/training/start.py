@@ -13,7 +13,7 @@ from hyperinr.fields.blending import reach
 from hyperinr.models.hypernetwork import Hypernetwork
 from hyperinr.models.local import LocalLayout
 from hyperinr.settings.model import ModelSettings, TrainSettings
-from hyperinr.training.batches import data_in_batches
+from hyperinr.training.batches import stretched_batches
 from hyperinr.training.feature_start import fit_dictionary
 from hyperinr.training.global_start import start_global
 
@@ -40,7 +40,7 @@ def build_model(settings: ModelSettings, data: PreparedData, initial: Hypernetwo
         )
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(settings.train.seed)
-        model = Hypernetwork(settings.architecture, channels, size)
+        model = Hypernetwork(settings.architecture, channels, size, data.levels)
     if initial:
         model.load_state_dict(initial.state_dict())
     return model
@@ -53,7 +53,7 @@ def start_linear(model: Hypernetwork, data: PreparedData, settings: TrainSetting
     if isinstance(model.layout, LocalLayout):
         _start_local(model, model.layout, data)
         if (features := model.layout.generator.features) is not None:
-            images = next(data_in_batches(data, "train", pixels=2**19)).to(model.device)
+            images = next(stretched_batches(data, pixels=2**19)).to(model.device)
             fit_dictionary(features.dictionary, model.layout.kept_pixels(images), settings.seed)
     else:
         start_global(model, data, settings.start_steps)
@@ -68,7 +68,7 @@ def _start_local(model: Hypernetwork, layout: LocalLayout, data: PreparedData) -
     wanted = max(PATCHES_PER_NUMBER * numbers // max(size // transform.patch, 1) ** 2, 1000)
 
     def batches() -> Iterator[Tensor]:
-        for images in data_in_batches(data, "train", wanted, pixels=2**19):
+        for images in stretched_batches(data, wanted, pixels=2**19):
             whole = functional.pad(
                 images.to(model.device), (0, -size % transform.patch) * 2, mode="replicate"
             )
