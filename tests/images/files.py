@@ -4,7 +4,10 @@ import struct
 import zlib
 
 import numpy as np
+import pillow_heif
 from PIL import Image, ImageCms
+
+pillow_heif.register_heif_opener()  # to write HEIC, which the product only reads
 
 SRGB = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()
 # A valid RGB profile that does not go by the name sRGB.
@@ -21,6 +24,12 @@ def save(path, samples=None, **options):
     path.parent.mkdir(parents=True, exist_ok=True)
     Image.fromarray(samples[..., 0] if samples.shape[2] == 1 else samples).save(path, **options)
     return path
+
+
+def smooth(height=32, width=48):
+    """Colours that a lossy codec keeps well."""
+    y, x = np.mgrid[:height, :width]
+    return np.dstack([60 + 2 * x, 200 - 3 * y, 90 + x + y]).astype(np.uint8)
 
 
 def png_bytes(samples, *, declared=None, chunks=()):

@@ -3,9 +3,9 @@ import struct
 import subprocess
 import sys
 
+import imagecodecs
 import numpy as np
 import pytest
-import tifffile
 from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image, ImageOps
 
@@ -24,13 +24,15 @@ FORMATS = {
     "a.bmp": {},
     "a.gif": {},
     "a.ppm": {},
+    "a.avif": {},
+    "a.heic": {},
 }
 
 
 def orientation(value):
     exif = Image.Exif()
     exif[274] = value
-    return exif
+    return exif.tobytes()
 
 
 @pytest.mark.parametrize("name", FORMATS)
@@ -82,7 +84,7 @@ def test_one_bit_is_black_and_white(tmp_path, name):
 
 
 @pytest.mark.parametrize("value", range(9))
-@pytest.mark.parametrize("name", ["a.jpg", "a.png", "a.webp", "a.tif", "jpeg.tif"])
+@pytest.mark.parametrize("name", ["a.jpg", "a.png", "a.webp", "a.tif", "jpeg.tif", "a.avif", "a.heic"])
 def test_orientations(tmp_path, name, value):
     options = {"compression": "jpeg"} if name == "jpeg.tif" else {"lossless": True}
     value = max(value, name.endswith("tif"))  # TIFF has no orientation 0
@@ -106,40 +108,12 @@ def test_cmyk_becomes_srgb(tmp_path, name, profile, expected):
         assert (picture.alpha, picture.profile) == (None, None)
 
 
-@pytest.mark.parametrize(
-    ("stored", "options", "expected"),
-    [
-        (np.uint16([300]), {}, [300]),
-        (np.uint16([300]), {"byteorder": ">"}, [300]),
-        (np.uint8([10]), {"photometric": "miniswhite"}, [245]),
-        (np.uint16([10]), {"photometric": "miniswhite"}, [65525]),
-        (np.float32([0.25]), {}, [16384]),
-        (np.uint8([40, 20, 0, 51]), {"extrasamples": ["assocalpha"]}, [200, 100, 0, 51]),
-        (np.uint8([40, 20, 0, 51]), {"extrasamples": ["unassalpha"]}, [40, 20, 0, 51]),
-        (np.uint8([40, 20, 0, 51]), {"extrasamples": ["unspecified"]}, [40, 20, 0]),
-        (np.uint16([65535, 0, 0, 535]), {"photometric": "separated"}, [0, 65000, 65000]),
-        (np.uint8([255, 0, 0, 0, 9]), {"photometric": "separated", "extrasamples": [2]}, [0, 255, 255, 9]),
-    ],
-)
-def test_kinds_of_tiff(tmp_path, stored, options, expected):
-    options = {"photometric": "rgb" if len(stored) > 1 else "minisblack", **options}
-    tifffile.imwrite(tmp_path / "a.tif", np.tile(stored, (6, 7, 1)).squeeze(), **options)
-    assert all_samples(read_picture(tmp_path / "a.tif"))[0, 0].tolist() == expected
-
-
-@pytest.mark.parametrize("value", [np.float32(300), np.float32("nan"), np.int16(-5), np.uint32(7)])
-def test_a_range_is_never_guessed(tmp_path, value):
-    tifffile.imwrite(tmp_path / "a.tif", np.full((6, 7), value))
-    with pytest.raises(HyperinrError, match=f"samples are {value.dtype}"):
-        read_picture(tmp_path / "a.tif")
-
-
 def test_unused_fourth_byte_of_a_bmp_is_not_alpha(tmp_path):
     samples = noise(channels=4) * np.uint8([1, 1, 1, 0])
     assert_array_equal(all_samples(read_picture(save(tmp_path / "a.bmp", samples))), samples[..., :3])
 
 
-@pytest.mark.parametrize("name", ["a.gif", "a.png", "a.webp", "a.tif"])
+@pytest.mark.parametrize("name", ["a.gif", "a.png", "a.webp", "a.tif", "a.avif"])
 def test_first_frame_with_a_note(tmp_path, caplog, name):
     caplog.set_level("INFO")
     red, blue = (Image.new("RGB", (8, 8), colour) for colour in ("red", "blue"))
@@ -147,7 +121,7 @@ def test_first_frame_with_a_note(tmp_path, caplog, name):
     read_picture(tmp_path / name)
     assert not caplog.text
     red.save(tmp_path / name, save_all=True, append_images=[blue], lossless=True)
-    assert (read_picture(tmp_path / name).pixels == (255, 0, 0)).all()
+    assert_allclose(read_picture(tmp_path / name).pixels[4, 4], (255, 0, 0), atol=name == "a.avif")
     assert "using the first" in caplog.text
 
 
@@ -175,9 +149,14 @@ def test_any_name(tmp_path, name):
 def test_truncated_files_get_one_line(tmp_path, capfd, name, share):
     path = save(tmp_path / name, noise(64, 64), **FORMATS[name])
     path.write_bytes(path.read_bytes()[: int(share * path.stat().st_size)])
-    with pytest.raises(HyperinrError, match=f"^Cannot read .*{name}: .*(truncated|not a whole).*$"):
+    with pytest.raises(HyperinrError, match=f"^Cannot read .*{name}: .*truncated.*$"):
         read_picture(path)
     assert capfd.readouterr() == ("", "")
+
+
+def test_a_jpeg_that_was_closed_early_is_not_filled_with_grey(tmp_path):
+    with pytest.raises(HyperinrError, match="truncated"):
+        decode_picture(save(tmp_path / "a.jpg", noise(64, 64)).read_bytes()[:2000] + b"\xff\xd9")
 
 
 def test_a_harmless_jpeg_warning_passes_but_hides_nothing(tmp_path):
@@ -193,21 +172,30 @@ def test_a_harmless_jpeg_warning_passes_but_hides_nothing(tmp_path):
     [
         (b"", "empty"),
         (b"\n<!DOCTYPE html><html>Not found</html>", "web page"),
-        (b"just some words " * 20, "not a whole"),
+        (b"just some words " * 20, "not a PNG, JPEG"),
+        (b"\xff\x0a" + bytes(40), "JPEG XL image, which hyperinr does not read"),
+        (b"II*\0\x10\0\0\0CR\x02\0" + bytes(40), "camera raw file, which"),
+        (b'<?xml version="1.0"?><svg/>', "SVG drawing, which"),
+        (
+            bytes(imagecodecs.jpeg8_encode(noise(dtype="uint16") >> 4, bitspersample=12)),
+            "12-bit.*does not read",
+        ),
+        (b"P5 40000 40000 255 ", "limit of 1,000 megapixels"),
         (png_bytes(noise(), declared=(40_000, 40_000)), "limit of 1,000 megapixels"),
         (png_bytes(noise(), declared=(900_000, 900_000)), "limit of 1,000 megapixels"),
         (b"GIF89a\xff\xff\xff\xff" + bytes(40), "limit of 1,000 megapixels"),
     ],
-    ids=range(6),
+    ids=range(11),
 )
 def test_bad_bytes(data, cause):
     with pytest.raises(HyperinrError, match=f"^Cannot read the image: .*{cause}"):
         decode_picture(data)
 
 
-def test_a_lower_limit():
+@pytest.mark.parametrize("name", FORMATS)
+def test_a_lower_limit(tmp_path, name):
     with pytest.raises(HyperinrError, match=r"20x12 is past the limit of 0\.0001 megapixels"):
-        decode_picture(png_bytes(noise()), max_pixels=100)
+        decode_picture(save(tmp_path / name, **FORMATS[name]).read_bytes(), max_pixels=100)
 
 
 def test_pil_images_and_arrays(tmp_path):

@@ -82,7 +82,7 @@ def test_opaque_alpha_and_srgb_are_no_loss(tmp_path):
 
 @pytest.mark.parametrize("dtype", ["uint8", "uint16"])
 def test_a_large_png_is_lossless_too(tmp_path, monkeypatch, dtype):
-    monkeypatch.setattr("hyperinr.images.writing.LARGE_PIXELS", 100)
+    monkeypatch.setattr("hyperinr.images.writers.LARGE_PIXELS", 100)
     write_picture(Picture(noise(dtype=dtype)), tmp_path / "a.png")
     assert_array_equal(read_picture(tmp_path / "a.png").pixels, noise(dtype=dtype), strict=True)
 

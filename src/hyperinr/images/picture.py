@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from datetime import datetime
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -13,6 +14,9 @@ if TYPE_CHECKING:  # torch is imported where it is used, so that reading files d
     from torch import Tensor
 
 BAND_PIXELS = 1 << 18  # converted at a time, so that a large image is not copied whole as floats
+
+Resolution = tuple[float, float]
+"""Pixels per inch, across and down."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,6 +29,10 @@ class Picture:
     """(height, width), of the same type as the pixels."""
     profile: bytes | None = None
     """The ICC colour profile."""
+    resolution: Resolution | None = None
+    """Pixels per inch, across and down."""
+    captured: datetime | None = None
+    """When the picture was taken."""
 
     @property
     def size(self) -> tuple[int, int]:
@@ -41,12 +49,27 @@ class Picture:
 
     @property
     def is_grey(self) -> bool:
-        """Whether no pixel has a hue, in one channel or in three equal ones."""
-        return all(np.array_equal(self.pixels[..., 0], self.pixels[..., i]) for i in range(1, self.channels))
+        """Whether no visible pixel has a hue, in one channel or in three equal ones."""
+        rows = max(1, BAND_PIXELS // max(1, self.size[1]))
+        for top in range(0, self.size[0], rows):  # so that a colour photo is told by its first rows
+            band = self.pixels[top : top + rows]
+            visible = True if self.alpha is None else self.alpha[top : top + rows] > 0
+            if any(np.any(band[..., 0] != band[..., i], where=visible) for i in range(1, self.channels)):
+                return False
+        return True
 
     @property
     def appearance(self) -> Appearance:
-        return Appearance(self.channels, self.depth, self.alpha, self.profile)
+        dpi = self.resolution
+        return Appearance(
+            self.channels,
+            self.depth,
+            self.alpha,
+            self.profile,
+            grey_as_rgb=self.channels > 1 and self.is_grey,
+            inches=(self.size[0] / dpi[1], self.size[1] / dpi[0]) if dpi else None,
+            captured=self.captured,
+        )
 
     def colour(self, channels: int) -> Tensor:
         """(channels, height, width) floats in [0, 1]. Nothing of the colour hidden under alpha is left."""
@@ -71,6 +94,11 @@ class Appearance:
     depth: int = 8
     alpha: np.ndarray | None = None
     profile: bytes | None = None
+    grey_as_rgb: bool = False
+    """Whether the three channels were equal. A network would give them a hue."""
+    inches: tuple[float, float] | None = None
+    """The printed (height, width), which stays the same at any number of pixels."""
+    captured: datetime | None = None
 
     def picture(
         self,
@@ -86,11 +114,13 @@ class Appearance:
         rows = max(1, BAND_PIXELS // width)
         for top in range(0, height, rows):
             band = colour[:, top : top + rows].detach().float()
-            if self.channels < len(band):
+            if self.channels < len(band) or self.grey_as_rgb:
                 band = band.mean(0, keepdim=True)
             band = band.clamp(0, 1).mul_(2**self.depth - 1).round_()
             pixels[top : top + rows] = band.permute(1, 2, 0).cpu().numpy()
-        if self.alpha is None:
-            return Picture(pixels, None, self.profile)
-        alpha = resample_alpha(self.alpha, size or (height, width), crop or (0, 0, width, height))
-        return Picture(pixels, alpha, self.profile)
+        size = size or (height, width)
+        alpha = (
+            None if self.alpha is None else resample_alpha(self.alpha, size, crop or (0, 0, width, height))
+        )
+        resolution = (size[1] / self.inches[1], size[0] / self.inches[0]) if self.inches else None
+        return Picture(pixels, alpha, self.profile, resolution, self.captured)

@@ -2,8 +2,9 @@
 
 import io
 
+import imagecodecs
 import numpy as np
-from PIL import Image, ImageCms
+from PIL import ImageCms
 
 from hyperinr.errors import HyperinrError
 
@@ -34,12 +35,14 @@ def cmyk_to_srgb(inks: np.ndarray, profile: bytes | None) -> np.ndarray:
         white = peak - inks[..., 3].astype(np.uint32)
         planes = [(((peak - inks[..., i]) * white + peak // 2) // peak).astype(inks.dtype) for i in range(3)]
         return np.dstack(planes)
-    step = peak // 255  # Pillow converts 8 bits only
-    image = Image.frombytes("CMYK", inks.shape[1::-1], (inks // step).astype(np.uint8).tobytes())
     try:
-        srgb = ImageCms.profileToProfile(
-            image, io.BytesIO(profile), ImageCms.createProfile("sRGB"), outputMode="RGB"
+        return imagecodecs.cms_transform(
+            np.ascontiguousarray(inks),
+            profile,
+            imagecodecs.cms_profile("srgb"),
+            colorspace="cmyk",
+            outcolorspace="rgb",
+            planar=False,
         )
-    except ImageCms.PyCMSError as error:
-        raise HyperinrError(f"Its CMYK colour profile is damaged ({error}).") from error
-    return np.asarray(srgb).astype(inks.dtype) * step
+    except imagecodecs.CmsError as error:
+        raise HyperinrError("Its CMYK colour profile cannot be applied.") from error

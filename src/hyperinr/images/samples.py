@@ -17,6 +17,7 @@ _UPRIGHT = {
     7: (True, -1, -1),
     8: (True, -1, 1),
 }
+FLOAT_SLACK = 0.5 / 255  # rounding leaves floats just outside [0, 1]; clipping so little changes nothing seen
 
 
 def from_samples(samples: np.ndarray, profile: bytes | None = None, orientation: int = 1) -> Picture:
@@ -38,6 +39,20 @@ def upright(samples: np.ndarray, orientation: int) -> np.ndarray:
     return (samples.swapaxes(0, 1) if swap else samples)[::down, ::across]
 
 
+def swaps_axes(orientation: int) -> bool:
+    return orientation in _UPRIGHT and _UPRIGHT[orientation][0]
+
+
+def to_full_range(samples: np.ndarray, peak: int) -> np.ndarray:
+    """Whole numbers whose file declares `peak` as white, as 8 bits, or as 16 if they need more."""
+    dtype = np.dtype(np.uint8 if peak < 256 else np.uint16)
+    white = 256**dtype.itemsize - 1
+    if peak == white:
+        return samples.astype(dtype, copy=False)
+    table = np.rint(np.arange(2**16).clip(max=peak) * (white / peak)).astype(dtype)
+    return table[samples]
+
+
 def as_integers(samples: np.ndarray) -> np.ndarray:
     """uint8 or uint16. Floats in [0, 1] become 16 bits; nothing is scaled by a guess at its range."""
     if samples.dtype.kind == "b":
@@ -45,8 +60,9 @@ def as_integers(samples: np.ndarray) -> np.ndarray:
     if samples.dtype.kind == "u" and samples.itemsize <= 2:
         return samples.astype(samples.dtype.newbyteorder("="), copy=False)
     low, high = samples.min(), samples.max()
-    if samples.dtype.kind == "f" and low >= 0 and high <= 1:
-        return np.rint(np.multiply(samples, 65535, dtype=np.float32)).astype(np.uint16)
+    if samples.dtype.kind == "f" and low >= -FLOAT_SLACK and high <= 1 + FLOAT_SLACK:
+        scaled = np.multiply(samples, 65535, dtype=np.float32)
+        return scaled.clip(0, 65535, out=scaled).round(out=scaled).astype(np.uint16)
     raise HyperinrError(
         f"The samples are {samples.dtype} from {low:g} to {high:g}: "
         "convert them to unsigned 8 or 16 bits, or to floats from 0 to 1."
