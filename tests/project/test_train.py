@@ -10,6 +10,7 @@ from hyperinr.cli.main import main
 from hyperinr.data.prepared import PreparedData
 from hyperinr.models.folder import save_model
 from hyperinr.project import single_model
+from hyperinr.project.single_settings import Start, single_settings
 from hyperinr.training.record import TrainingRecord
 from hyperinr.training.validation import score
 from tests.data.folders import contents, fill, numbered
@@ -84,7 +85,7 @@ def test_anything_but_a_model_is_never_replaced(tmp_path, name):
 
 
 def test_minutes_replace_the_presets_budget():
-    _, settings, _ = single_model._settings("smoke", "images", ["train.minutes=1.5"], None)
+    _, settings, _ = single_settings("smoke", "images", ["train.minutes=1.5"], None)
     assert (settings.train.minutes, settings.train.steps) == (1.5, None)
 
 

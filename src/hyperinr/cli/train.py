@@ -12,10 +12,12 @@ from hyperinr.cli.results import show
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("data", metavar="DATA", help="a folder of images (or s3://...), or prepared data")
     add_output(parser, "the model folder to write")
-    parser.add_argument("--preset", default="folder", metavar="NAME", help="the settings (default: folder)")
+    parser.add_argument(
+        "--preset", metavar="NAME", help="the settings (default: folder, or the recipe of --from)"
+    )
     parser.add_argument("--minutes", type=positive_number, metavar="M", help="train for this long")
     parser.add_argument(
-        "--from", dest="initial", metavar="MODEL", help="fine-tune this model, keeping its architecture"
+        "--from", dest="initial", metavar="MODEL", help="fine-tune this model, by its own recipe"
     )
     parser.add_argument(
         "--set",
@@ -41,8 +43,17 @@ def run(args: Namespace) -> None:
         device=args.device,
         overwrite=args.overwrite,
     )
+    steps = f"{record.steps:,} steps"
+    if record.best_step:
+        kept = steps if record.best_step == record.steps else f"{record.best_step:,} of {steps}"
+        outcome = f"validation PSNR {record.start_psnr:.2f} dB before, {record.best_psnr:.2f} dB after {kept}"
+    else:
+        outcome = (
+            f"the starting weights, unchanged. They score {record.best_psnr:.2f} dB on validation, "
+            f"and {steps} gave {record.history[-1].validation_psnr:.2f} dB"
+        )
     show(
         args,
-        f"Wrote {args.output}: validation PSNR {record.best_psnr:.2f} dB after {record.steps:,} steps",
+        f"Wrote {args.output}: {outcome}",
         {"model": str(args.output), **record.model_dump(mode="json", exclude={"history"})},
     )

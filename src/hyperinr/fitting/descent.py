@@ -73,6 +73,7 @@ def descend(network: Network, image: Tensor, recipe: Recipe, *, seed: int = 0, p
     batches = sub_grids(size, recipe.strides, generator, device)
     is_full_batch = recipe.strides == (1, 1)  # then each step is its own check
     interval = max(CHECK_STEPS, 3 * math.prod(recipe.strides) // math.prod(check_strides))
+    low, high = min(float(image.min()), 0), max(float(image.max()), 1)  # a stretched hot pixel lies beyond 1
     update = _optimizer(recipe.optimizer, network)
 
     def measure(rows: Tensor, columns: Tensor, *, learns: bool) -> Tensor:
@@ -92,7 +93,7 @@ def descend(network: Network, image: Tensor, recipe: Recipe, *, seed: int = 0, p
             for parameter, _ in network.parameters:
                 assert parameter.grad is not None
                 parameter.grad /= loss
-        return (result.clamp(0, 1) - wanted).square().mean().where(result.isfinite().all(), math.inf)
+        return (result.clamp(low, high) - wanted).square().mean().where(result.isfinite().all(), math.inf)
 
     checks: list[Check] = []
     best, lowest = network.field(size), math.inf

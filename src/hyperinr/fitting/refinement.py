@@ -11,16 +11,18 @@ import torch
 from torch import Tensor
 
 from hyperinr.errors import UsageError
-from hyperinr.fields.field import Field
+from hyperinr.fields.field import Field, Size
 from hyperinr.fields.weights import HeldWeights
 from hyperinr.fitting.many_cells import ManyCells
 from hyperinr.fitting.one_cell import OneCell
 from hyperinr.images.batches import as_batch
 from hyperinr.images.levels import restore, stretch
+from hyperinr.memory import require_memory
 
 METHODS = ("preconditioned", "adam")
 ADAM_RATE = 0.04
 WARM_UP_STEPS = 5
+WEIGHT_COPIES, IMAGE_COPIES = 5, 10  # held at once in a step
 EXACT = 1e-11
 """A squared error of 110 dB, below that of rounding to 16 bits. An image that gets there is left alone."""
 
@@ -68,6 +70,7 @@ def refine(
         target = as_batch(images, field.channels)[0].to(field.device)
         _check(field, target, steps, method, rate)
         size = target.shape[2], target.shape[3]
+        _check_memory(field, size)
         bare, stretched = replace(field, levels=None), stretch(target, field.levels)
         problem: Problem = OneCell(bare, size) if field.cell is None else ManyCells(bare, size)
         descent = (
@@ -158,6 +161,15 @@ def _where(images: Tensor, chosen: list[Tensor], others: list[Tensor]) -> list[T
     if images.all():  # as on most steps; it saves a copy of the weights
         return chosen
     return [torch.where(_each(images, one), one, other) for one, other in zip(chosen, others, strict=True)]
+
+
+def _check_memory(field: Field, size: Size) -> None:
+    """A GPU reports by itself, in the first step, that it is full."""
+    if field.device.type == "cpu":
+        pixels = math.prod(field.sampled_size(size))
+        numbers = WEIGHT_COPIES * field.weight_count + IMAGE_COPIES * field.channels * pixels
+        job = f"Refining {len(field) * math.prod(size) / 1e6:,.1f} megapixels"
+        require_memory(4 * len(field) * numbers, job, "refine a smaller image, or fewer at once")
 
 
 def _check(field: Field, target: Tensor, steps: int, method: str, rate: float | None) -> None:

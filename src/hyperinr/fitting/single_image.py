@@ -21,6 +21,7 @@ from hyperinr.fitting.choices import (
 from hyperinr.fitting.defaults import default_network, peak_rate, seeded
 from hyperinr.fitting.descent import Fit, Recipe, descend
 from hyperinr.images.batches import as_batch
+from hyperinr.images.levels import Levels, as_table, stretch
 from hyperinr.images.limits import check_size
 from hyperinr.images.picture import Appearance
 from hyperinr.images.reading import as_picture
@@ -49,7 +50,8 @@ def fit_image(
     with torch.inference_mode(False), torch.enable_grad(), torch.autocast(device.type, enabled=False):
         colours, appearance = _colours(image)
         is_grey = all(torch.equal(colours[0], channel) for channel in colours[1:])
-        target = (colours[:1] if is_grey else colours).to(device)
+        levels = as_table(Levels.of_each(colours[None]), device)
+        target = stretch((colours[:1] if is_grey else colours)[None].to(device), levels)[0]
         with seeded(seed):
             network, strides = default_network(backbone, target)
         recipe = Recipe(optimizer, int(steps), peak_rate(backbone, optimizer, steps), strides)
@@ -60,7 +62,7 @@ def fit_image(
             fit.checks[-1].step,
             fit.best.step,
         )
-    return replace(fit, field=_finished(fit.field, len(colours), appearance))
+    return replace(fit, field=_finished(replace(fit.field, levels=levels), len(colours), appearance))
 
 
 def _colours(image: Any) -> tuple[Tensor, Appearance | None]:

@@ -16,6 +16,7 @@ from hyperinr.images.resizing import quantize
 
 NARROW = 1 / 4  # a span of at most this is stretched
 NARROWEST = 1 / 256  # as for 8-bit values in a 16-bit file
+HEADROOM = 1.125  # resampling overshoots a full range by about this much
 RARE = 0.02  # saturated or black pixels set the range only where they exceed this share
 SAMPLED_VALUES = 2**16
 
@@ -39,7 +40,7 @@ class Levels:
             return cls()
         ranks = int(RARE * len(sample)) + 1, len(sample) - int(RARE * len(sample))
         low, high = (sample.kthvalue(rank).values.item() for rank in ranks)
-        if high - low <= NARROW:
+        if high - low <= HEADROOM * NARROW:
             # Anything as large as two pixels square counts, however rare: a star, or a stained cell.
             block = min(images.shape[2], 2), min(images.shape[3], 2)
             darks, brights = (
@@ -125,7 +126,7 @@ def _is_8_bit(values: Tensor) -> Tensor:
 def _is_wide(values: Tensor) -> Tensor:
     """Along the last axis: whether values that are not rare lie further apart than a narrow range allows."""
     middle = values.mean(dim=-1, keepdim=True)
-    shares = [(sign * (values - middle) > NARROW / 2).float().mean(dim=-1) for sign in (1, -1)]
+    shares = [(sign * (values - middle) > HEADROOM * NARROW / 2).float().mean(dim=-1) for sign in (1, -1)]
     return torch.minimum(*shares) > RARE
 
 
@@ -134,4 +135,4 @@ def _columns(table: Tensor, like: Tensor) -> tuple[Tensor, ...]:
 
 
 def _span(length: float) -> float:
-    return 2.0 ** math.ceil(math.log2(max(length, NARROWEST)))
+    return 2.0 ** math.ceil(math.log2(max(length / HEADROOM, NARROWEST)))

@@ -12,6 +12,7 @@ from torch import Tensor
 from torch.utils.data import DataLoader, Dataset
 
 from hyperinr.data.prepared import PreparedData
+from hyperinr.images.batches import OVERSHOOT
 from hyperinr.images.levels import Levels
 from hyperinr.images.resizing import shrink
 from hyperinr.settings.model import Architecture, ModelSettings
@@ -44,7 +45,7 @@ def _epoch_order(seed: int, epoch: int, count: int) -> np.ndarray:
 
 def stretched(images: Tensor, levels: Levels) -> Tensor:
     """As a network is trained on them. Hot pixels are clipped, since they would drown the loss."""
-    return levels.stretch(images).clamp(0, 1) if levels.is_narrow else images
+    return levels.stretch(images).clamp(-OVERSHOOT, 1 + OVERSHOOT) if levels.is_narrow else images
 
 
 def stretched_batches(data: PreparedData, limit: int | None = None, pixels: int = 2**16) -> Iterator[Tensor]:

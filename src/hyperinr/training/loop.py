@@ -3,6 +3,7 @@
 import logging
 import time
 from collections.abc import Callable, Iterator
+from functools import cached_property
 from typing import NoReturn
 
 import torch
@@ -26,6 +27,7 @@ from hyperinr.training.checkpoints import (
     snapshot,
     write_checkpoint,
 )
+from hyperinr.training.footprint import check_step_fits
 from hyperinr.training.hardware import start_accelerator
 from hyperinr.training.objective import Objective
 from hyperinr.training.record import Point, TrainingRecord
@@ -65,6 +67,7 @@ def train(
         data_hash=data.manifest.content_hash,
         code_hash=code_hash,
         settings=settings,
+        fine_tuned=initial is not None,
         parameters=model.parameter_count,
         device=torch.cuda.get_device_name(model.device) if model.device.type == "cuda" else "cpu",
         threads=torch.get_num_threads(),
@@ -103,15 +106,26 @@ class _Run:
         if checkpoint is not None:
             self._resume(checkpoint)
         else:
+            self._check_memory()
             if is_new:
                 start_linear(self.model, self.data, self.record.settings.train)
             self.best, self.record.best_psnr = snapshot(self.model), self._score()
+            self.record.start_psnr = self.record.best_psnr
             self._save()
         self._announce()
 
+    @cached_property
+    def objective(self) -> Objective:
+        return Objective(self.model, self.record.settings.train)
+
+    def _check_memory(self) -> None:
+        settings = self.record.settings
+        share = -(-settings.train.batch_size // self.accelerator.num_processes)
+        with self.accelerator.autocast():
+            check_step_fits(self.objective, settings, self.data.manifest.size, share)
+
     def spend_budget(self) -> None:
-        record, accelerator = self.record, self.accelerator
-        objective = Objective(self.model, record.settings.train)
+        record, accelerator, objective = self.record, self.accelerator, self.objective
         stepper = Stepper(accelerator, objective, self.optimizer, record.settings.train.batch_size)
         batches = Batches(self.data, record.settings, accelerator.process_index, accelerator.num_processes)
         stream = batches.stream(record.steps, self.model.device)

@@ -71,10 +71,10 @@ class Objective(nn.Module):
     def forward(self, inputs: Tensor, target: Tensor, terms: Terms) -> Tensor:
         if self.model.architecture.features and isinstance(self.model.layout, LocalLayout):
             few = target[::RENDERED_ONE_IN]
-            return contrastive_loss(self.model.layout, inputs) + self._rendering_loss(few, few, terms)
-        return self._rendering_loss(inputs, target, terms)
+            return contrastive_loss(self.model.layout, inputs) + self.rendering_loss(few, few, terms)
+        return self.rendering_loss(inputs, target, terms)
 
-    def _rendering_loss(self, inputs: Tensor, target: Tensor, terms: Terms) -> Tensor:
+    def rendering_loss(self, inputs: Tensor, target: Tensor, terms: Terms) -> Tensor:
         factor = terms.enlargement
         with torch.autocast(target.device.type, enabled=False):
             target = enlarge_sharply(target, factor) if factor > 1 else target

@@ -28,12 +28,15 @@ class TrainingRecord(BaseModel):
     data_hash: str
     code_hash: str
     settings: ModelSettings
+    fine_tuned: bool = False
     parameters: int
     device: str
     threads: int
     processes: int
     steps: int = 0
     seconds: float = 0.0
+    start_psnr: float | None = None
+    """On validation, before the first step."""
     best_step: int = 0
     best_psnr: float = 0.0
     finished: bool = False
