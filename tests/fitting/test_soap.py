@@ -56,3 +56,13 @@ def test_stacked_layers_move_as_they_would_alone():
         apart.step(step, 0.05)
 
     torch.testing.assert_close(second, alone, atol=1e-3, rtol=0)
+
+
+@pytest.mark.parametrize("period", [2, 3, 4, 16])
+def test_each_of_several_alternating_kinds_of_step_is_observed_half_of_the_time(period):
+    optimizer, observed = Soap([(torch.nn.Parameter(torch.zeros(3)), 1.0)]), []
+
+    for number in range(100, 100 + 100 * period):
+        optimizer.step(number, 0.1, lambda observes: observed.append(observes))
+
+    assert all(40 <= sum(observed[kind::period]) <= 60 for kind in range(period))

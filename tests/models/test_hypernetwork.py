@@ -128,3 +128,35 @@ def test_loading_leaves_random_numbers_alone_and_freezes_the_model(make_model, t
 def test_a_missing_model_lists_what_may_be_given(tmp_path):
     with pytest.raises(HyperinrError, match=r"no model .* shipped model"):
         hyperinr.load(tmp_path / "absent")
+
+
+@pytest.mark.parametrize("frequency", [29.9, 30])
+def test_a_sirens_first_layer_has_the_full_rate_at_any_frequency(make_model, frequency):
+    model = make_model(backbone={"frequency": frequency, "depth": 2}).requires_grad_(True)
+
+    rates = dict(model.parameters_and_rates())
+
+    assert [rates[layer] for layer in model.base] == [1, 1 / 30, 1 / 30]
+
+
+@pytest.mark.parametrize("value", [torch.nan, torch.inf])
+def test_a_latent_that_is_not_finite_is_refused(make_model, value):
+    latent = make_model().encode(torch.rand(1, 3, 16, 16))
+    latent[0, 0] = value
+
+    with pytest.raises(UsageError, match="not finite"):
+        make_model().generate(latent)
+
+
+def test_colours_that_overflow_never_become_a_black_picture(make_model):
+    with pytest.raises(HyperinrError, match="not finite"):
+        make_model().generate(torch.full((1, 96, 1, 1), 3e38)).picture()
+
+
+def test_a_model_with_weights_that_are_not_finite_is_refused(make_model, tmp_path):
+    model = make_model()
+    model.base[0][0, 0] = torch.nan
+    save_model(model, tmp_path)
+
+    with pytest.raises(HyperinrError, match="not finite"):
+        load_model(tmp_path)

@@ -103,3 +103,38 @@ def test_a_wrong_request_is_one_line_and_leaves_nothing(tmp_path, capsys, data, 
     assert train(data, *options) == status
     assert message in capsys.readouterr().err.splitlines()[-1]
     assert [path.name for path in tmp_path.iterdir()] == ["images"]
+
+
+def test_a_fine_tune_follows_its_models_recipe_gently(tmp_path):
+    recipe = TrainingRecord.read(Start.load("photos-sr").folder).settings.train
+    fill(tmp_path / "large", numbered(3), height=200, width=200)
+
+    _, settings, data = single_settings(None, "large", [], Start.load("photos-sr"))
+
+    assert (settings.train.spoiled, settings.train.turns) == (recipe.spoiled, True)
+    assert settings.train.learning_rate == pytest.approx(recipe.learning_rate / 10)
+    assert (data.size, settings.train.batch_size, settings.train.minutes) == (128, 8, 5)
+    assert single_settings(None, "images", [], Start.load("photos-sr"))[2].size == 70
+
+
+def test_a_named_preset_gives_a_fine_tune_the_training_of_its_own_task():
+    _, settings, _ = single_settings("folder", "images", [], Start.load("photos-clean"))
+
+    assert (settings.train.spoiled, settings.train.learning_rate) == (0.5, 0.01)
+
+
+def test_a_fine_tune_gains_and_prints_both_scores_and_the_next_is_no_gentler(tmp_path, capsys):
+    assert train("images", "--from", "photos-sr", "--set", "train.steps=24") == 0
+
+    record = TrainingRecord.read(tmp_path / "model")
+    assert record.best_psnr > record.start_psnr
+    assert f"{record.start_psnr:.2f} dB before, {record.best_psnr:.2f} dB after" in capsys.readouterr().out
+    again = single_settings(None, "images", [], Start.load("model"))[1]
+    assert again.train.learning_rate == record.settings.train.learning_rate
+
+
+def test_a_fine_tune_that_gains_nothing_says_that_it_kept_the_start(smoke_data, capsys):
+    assert train(smoke_data, "--from", "photos", "--set", "train.learning_rate=3") == 0
+
+    assert "the starting weights, unchanged" in capsys.readouterr().out
+    assert hyperinr.load("model").weights_hash() == hyperinr.load("photos").weights_hash()

@@ -11,7 +11,7 @@ from hyperinr.images.resizing import shrink
 from hyperinr.models.folder import load_model
 from hyperinr.settings.model import ModelSettings
 from hyperinr.training import hardware, loop, objective
-from hyperinr.training.batches import Batches
+from hyperinr.training.batches import Batches, loader_workers
 from hyperinr.training.checkpoints import read_checkpoint
 from hyperinr.training.objective import Objective, Terms, grid_error
 from hyperinr.training.validation import score
@@ -210,3 +210,8 @@ def test_the_perceptual_term_comes_on_late_and_its_run_keeps_the_last_weights(da
     assert len(calls) == 5  # steps 18 to 23, less one that samples between the pixels
     assert record.best_step == 24
     assert record.history[-1].validation_psnr < record.history[-2].validation_psnr
+
+
+@pytest.mark.parametrize(("cores", "gpus", "workers"), [(2, 4, 0), (8, 4, 1), (8, 1, 7), (64, 1, 12)])
+def test_loader_workers_take_the_cores_that_the_gpus_leave(cores, gpus, workers):
+    assert loader_workers(cores, gpus) == workers
