@@ -30,7 +30,7 @@ def test_evaluate_scores_each_model_beside_baselines_of_its_size(
     metrics, truth = study.run(evaluate), data.batch("test", slice(4))
     assert list(metrics) == ["a", "b"]
     for name, latent in (("a", 32), ("b", 8)):
-        result = study.models[name](truth).render()
+        result = study.models[name](truth, data.levels).render()
         assert metrics[name]["psnr"] == mean(psnr(result, truth))
         assert metrics[name]["ssim"] == mean(ssim(result, truth))
         assert metrics[name]["latent_size"] == latent
@@ -98,14 +98,13 @@ def test_superres_crops_to_the_scale_and_scores_rounded_results(make_model, tmp_
     metrics, images = study.run(superres)["sr"], data.batch("test", slice(None))
     for scale, truth in ((2, images), (4, images[..., 1:17, 1:17])):
         size = tuple(truth.shape[2:])
-        low = shrink(truth, (size[0] // scale,) * 2)
-        ours, bicubic = (
-            psnr(quantize(x), truth) for x in (study.models["sr"](low).render(size), resize(low, size))
-        )
+        low = shrink(truth, (size[0] // scale,) * 2, depth=16)
+        results = study.models["sr"](low, data.levels).render(size), resize(low, size)
+        ours, bicubic = (psnr(quantize(x, depth=16), truth) for x in results)
         assert metrics[f"x{scale}_psnr"] == mean(ours)
         assert metrics[f"x{scale}_bicubic_psnr"] == mean(bicubic)
         assert metrics[f"x{scale}_gain"] == mean(ours - bicubic)
-        assert metrics[f"x{scale}_lanczos_psnr"] == mean(psnr(resample(low, size, "lanczos"), truth))
+        assert metrics[f"x{scale}_lanczos_psnr"] == mean(psnr(resample(low, size, "lanczos", 16), truth))
 
 
 def test_real_files_are_made_from_the_first_test_images(make_model, tmp_path):
@@ -143,8 +142,8 @@ def test_a_global_model_is_scored_only_where_a_true_image_exists(make_model, tmp
 
 
 def test_replacing_the_target_leaves_the_super_resolved_image_unchanged(make_model, tmp_path):
-    flat = np.full((2, 16, 16, 3), 30_000, np.uint16)
-    chequered = flat + (np.indices((16, 16)).sum(0) % 2 * 400 - 200).astype(np.uint16)[..., None]
+    flat = np.full((2, 16, 16, 3), 117, np.uint8)
+    chequered = flat + (np.indices((16, 16)).sum(0) % 2 * 2 - 1).astype(np.uint8)[..., None]
     samples = []
     for name, truth in (("flat", flat), ("chequered", chequered)):  # both shrink to the same input
         Study(make_model, write_data(tmp_path / name / "data", flat, truth), {"sr": ENLARGING}).run(superres)
