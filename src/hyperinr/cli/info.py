@@ -8,6 +8,7 @@ from typing import Any
 from hyperinr.cli import options
 from hyperinr.cli.results import show
 from hyperinr.images.naming import FIELD_SUFFIX
+from hyperinr.storage.paths import refuse_url
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -20,6 +21,7 @@ def run(args: Namespace) -> None:
 
     path = Path(args.target)
     if path.is_file() or (path.suffix.lower() == FIELD_SUFFIX and not path.is_dir()):
+        refuse_url(args.target)
         field = Field.load(path)
         record = {"kind": "field", **field.describe(), "bytes": path.stat().st_size}
         if look := field.appearance:  # these are what `render` writes; a grey image may have an RGB field

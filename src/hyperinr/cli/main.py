@@ -10,9 +10,11 @@ import threading
 from argparse import ArgumentParser, RawDescriptionHelpFormatter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import NoReturn
+from pathlib import Path
+from typing import Any, NoReturn
 
 from hyperinr import __version__
+from hyperinr.cli.options import local_path
 from hyperinr.errors import UsageError
 from hyperinr.images.jobs import explain
 
@@ -53,6 +55,10 @@ def _fail(message: str, status: int) -> int:
 
 
 class _Parser(ArgumentParser):
+    def __init__(self, **options: Any) -> None:
+        super().__init__(**options)
+        self.register("type", Path, local_path)  # so that no command can take a URL for a path
+
     def error(self, message: str) -> NoReturn:
         raise UsageError(f"{message} (see `{self.prog} --help`)")
 

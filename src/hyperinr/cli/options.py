@@ -5,6 +5,9 @@ from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from hyperinr.errors import UsageError
+from hyperinr.storage.paths import refuse_url, user_path
+
 if TYPE_CHECKING:
     from hyperinr.models.hypernetwork import Hypernetwork
 
@@ -21,7 +24,16 @@ def add_json(parser: ArgumentParser) -> None:
 
 def add_output(parser: ArgumentParser, description: str) -> None:
     parser.add_argument("-o", "--output", type=Path, required=True, metavar="OUT", help=description)
-    parser.add_argument("--overwrite", action="store_true", help="replace outputs that exist")
+    parser.add_argument("--overwrite", action="store_true", help="make outputs anew, even if they exist")
+
+
+def local_path(text: str) -> Path:
+    """An argument type. The shell leaves the ~ of --output=~/out as it is."""
+    try:
+        refuse_url(text)
+    except UsageError as error:
+        raise ArgumentTypeError(str(error).removesuffix(".")) from None
+    return user_path(text)
 
 
 def positive_number(text: str) -> float:
@@ -66,3 +78,8 @@ def chosen_model(args: Namespace) -> "Hypernetwork":
 
     keep_freed_memory()
     return load(args.model, args.device)
+
+
+def model_identity(model: "Hypernetwork") -> str:
+    """The same for every copy of a model, whatever its name. Not all that it computes lies in its weights."""
+    return f"{model.weights_hash()} {model.architecture.model_dump_json()}"

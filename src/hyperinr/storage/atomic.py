@@ -1,16 +1,16 @@
 """Files and folders that appear whole or not at all."""
 
 import os
-import shutil
-import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
+from functools import lru_cache
 from pathlib import Path
 
+from hyperinr.storage.drafts import draft_in, is_draft, remove_abandoned
+from hyperinr.storage.paths import refuse_url
 
-def _hidden_sibling(path: Path, suffix: str = "") -> Path:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    return path.parent / f".partial-{uuid.uuid4().hex[:12]}{suffix}"
+# Listing a folder for each file written to it would take quadratic time.
+_tidy_once = lru_cache(maxsize=4096)(remove_abandoned)
 
 
 def _flush(path: Path) -> None:
@@ -22,32 +22,31 @@ def _flush(path: Path) -> None:
 def whole_file(path: Path, *, durable: bool = True) -> Iterator[Path]:
     """Yield a path with the same extension to write to; it replaces `path` if the block succeeds.
 
-    `durable` waits for the disk, so that the file also survives a power cut.
+    `durable` waits for the disk, so that the file also survives a power cut. A `path` that is itself the
+    draft of an outer block is written in place.
     """
-    draft = _hidden_sibling(path, path.suffix)
-    try:
+    refuse_url(path)
+    _tidy_once(path.parent.absolute())
+    with nullcontext(path) if is_draft(path) else draft_in(path.parent, path.suffix) as draft:
         yield draft
         if durable:
             _flush(draft)
         draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
 
 
 @contextmanager
 def whole_folder(path: Path) -> Iterator[Path]:
     """Yield an empty folder to fill; it replaces `path`, with all that is in it, if the block succeeds."""
+    refuse_url(path)
     path = path.resolve()
-    draft, replaced = _hidden_sibling(path), _hidden_sibling(path)
-    draft.mkdir()
-    try:
+    remove_abandoned(path.parent)
+    with draft_in(path.parent) as draft:
+        draft.mkdir()
         yield draft
         for file in draft.rglob("*"):
             if file.is_file():
                 _flush(file)
-        if path.exists():
-            path.rename(replaced)
-        draft.rename(path)
-        shutil.rmtree(replaced, ignore_errors=True)
-    finally:
-        shutil.rmtree(draft, ignore_errors=True)
+        with draft_in(path.parent) as replaced:
+            if path.exists():
+                path.rename(replaced)
+            draft.rename(path)

@@ -2,9 +2,10 @@
 
 import hashlib
 import os
-import tempfile
 from collections.abc import Callable
 from pathlib import Path
+
+from hyperinr.storage.drafts import draft_in, remove_abandoned
 
 
 def cached_folder(identity: str, fill: Callable[[Path], object]) -> Path:
@@ -12,11 +13,12 @@ def cached_folder(identity: str, fill: Callable[[Path], object]) -> Path:
     root = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "hyperinr"
     folder = root / hashlib.sha256(identity.encode()).hexdigest()[:32]
     if not folder.is_dir():
-        root.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=root, prefix=".partial-") as draft:
-            fill(Path(draft))
+        remove_abandoned(root)
+        with draft_in(root) as draft:
+            draft.mkdir(mode=0o700)  # it may hold what only this user's credentials can fetch
+            fill(draft)
             try:
-                Path(draft).rename(folder)
+                draft.rename(folder)
             except OSError:
                 if not folder.is_dir():  # else another process was first, and may be reading its copy
                     raise
