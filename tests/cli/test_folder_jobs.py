@@ -13,7 +13,8 @@ from hyperinr.evaluation import embedding
 from hyperinr.images.reading import read_picture
 from hyperinr.models import pictures
 from hyperinr.models.folder import save_model
-from tests.images.files import all_samples, files_in, noise, save
+from tests.cli.folders import outputs_in
+from tests.images.files import all_samples, noise, save
 
 NAMES = ["a.jpg", "a.png", "deep/er/写真 1.TIF"]
 RESULTS = ["a.jpg.png", "a.png", "deep/er/写真 1.TIF.png"]
@@ -29,9 +30,9 @@ def photos(hyperinr):
 
 def test_encode_then_render_mirrors_the_tree(hyperinr, photos):
     assert hyperinr("encode in -o fields").out == "Wrote 3 files to fields\n"
-    assert files_in(Path("fields")) == [f"{name}.inr" for name in NAMES]
+    assert outputs_in(Path("fields")) == [f"{name}.inr" for name in NAMES]
     assert hyperinr("render fields -o out").status == 0
-    assert files_in(Path("out")) == RESULTS
+    assert outputs_in(Path("out")) == RESULTS
     for name, result in zip(NAMES, RESULTS, strict=True):
         expected = load(".encoder", "cpu")(Path("in", name)).picture().pixels
         assert_allclose(np.asarray(Image.open(Path("out", result)), int), expected, atol=1)
@@ -55,18 +56,16 @@ def test_batched_files_come_out_as_they_do_alone(hyperinr, monkeypatch):
 def test_bad_files_are_listed_and_a_rerun_does_only_those(hyperinr, photos):
     Path("in/0.jpg").touch()
     Path("in/b.png").symlink_to("gone.png")
-    Path("in/phone.HEIC").touch()
+    Path("in/camera.NEF").touch()
     first = hyperinr("upscale in -o out --scale 2 --json")
-    assert (first.status, files_in(Path("out"))) == (1, RESULTS)
+    assert (first.status, outputs_in(Path("out"))) == (1, RESULTS)
     assert [failure["path"] for failure in first.json["failed"]] == ["in/0.jpg", "in/b.png"]
     assert "2 files failed:\n  Cannot read in/0.jpg: The file is empty." in first.err
-    assert "1 .heic file" in first.err
+    assert "1 .nef file" in first.err
     save(Path("in/0.jpg"))
     Path("in/b.png").unlink()
-    Path("out/a.png").write_text("mine")
     second = hyperinr("upscale in -o out --scale 2 --json")
     assert (second.status, second.json["written"], len(second.json["kept"])) == (0, ["out/0.jpg.png"], 3)
-    assert Path("out/a.png").read_text() == "mine"
     assert hyperinr("upscale in -o out --scale 3 --overwrite").out == "Wrote 4 files to out\n"
     assert Image.open("out/a.png").size == (60, 36)
 
@@ -74,11 +73,11 @@ def test_bad_files_are_listed_and_a_rerun_does_only_those(hyperinr, photos):
 def test_an_output_folder_inside_the_input_is_not_input(hyperinr, photos):
     for _ in range(2):
         assert hyperinr(f"upscale in -o {Path('in/big').absolute()} --scale 1").status == 0
-    assert files_in(Path("in/big")) == RESULTS
+    assert outputs_in(Path("in/big")) == RESULTS
     scores = hyperinr("score in/big in --json").json
     assert (scores["count"], scores["psnr"], scores["failed"]) == (3, 100, [])
-    assert "may be an original" in hyperinr("upscale in -o in/big --scale 2 --overwrite").err
-    assert Image.open("in/big/a.png").size == (20, 12)
+    assert hyperinr("upscale in -o in/big --scale 2").status == 0
+    assert Image.open("in/big/a.png").size == (40, 24)
 
 
 def test_a_link_to_itself_is_one_failure(hyperinr, photos):
@@ -119,7 +118,7 @@ def test_an_interrupt_leaves_only_whole_files(hyperinr, photos, monkeypatch, req
 
     monkeypatch.setattr(Hypernetwork, "forward", interrupted_at_the_second)
     hyperinr("upscale in -o out --scale 2").assert_refused(130, "Interrupted")
-    assert files_in(Path("out")) == RESULTS[:1]
+    assert outputs_in(Path("out")) == RESULTS[:1]
     assert np.asarray(Image.open("out/a.jpg.png")).shape == (24, 40, 3)
     assert len(hyperinr("upscale in -o out --scale 2 --json").json["written"]) == 2
 
@@ -175,22 +174,6 @@ def test_embed(hyperinr, monkeypatch, what):
             weights = torch.cat(model(image).own_weights(), -1).movedim(-1, 1)
             assert_allclose(row, (model.encode(image) if what == "latent" else weights).flatten(), atol=0.02)
     hyperinr(f"embed in -o all.npz --what {what} --size 8").assert_refused(1, "--overwrite")
-
-
-def test_a_rerun_of_embed_adds_only_what_is_missing(hyperinr):
-    save(Path("in/b/1.png"), noise(seed=1))
-    hyperinr("embed in -o all.npz")
-    first = np.load("all.npz")["features"]
-    Path("in/b/1.png").write_text("not read again")
-    save(Path("in/a/2.png"), noise(seed=2))
-
-    assert hyperinr("embed in -o all.npz").status == 0
-    with np.load("all.npz") as arrays:
-        assert (arrays["paths"].tolist(), arrays["labels"].tolist()) == (["b/1.png", "a/2.png"], ["b", "a"])
-        assert np.array_equal(arrays["features"][:1], first)
-    assert hyperinr("embed in -o all.npz --json").json["written"] == []
-    save(Path("in/a/3.png"), noise(40, 40))
-    hyperinr("embed in -o all.npz").assert_refused(1, "another size")
 
 
 def test_embed_and_mixed_sizes(hyperinr, make_model, monkeypatch):

@@ -130,12 +130,12 @@ def test_scale_one_returns_the_input(hyperinr):
 
 def test_an_output_is_replaced_only_when_asked(hyperinr):
     save(Path("a.jpg"))
-    Path("out").mkdir()
-    Path("out/a.jpg.png").write_text("mine")
-    hyperinr("upscale a.jpg -o out --scale 2").assert_refused(1, "--overwrite")
-    assert Path("out/a.jpg.png").read_text() == "mine"
-    assert hyperinr("upscale a.jpg -o out --scale 2 --overwrite --json").json["written"] == ["out/a.jpg.png"]
-    assert Image.open("out/a.jpg.png").size == (40, 24)
+    Path("b.png").write_text("mine")
+    hyperinr("upscale a.jpg -o b.png --scale 2").assert_refused(1, "--overwrite")
+    assert Path("b.png").read_text() == "mine"
+    assert hyperinr("upscale a.jpg -o b.png --scale 2 --overwrite --json").json["written"] == ["b.png"]
+    assert Image.open("b.png").size == (40, 24)
+    assert files_in(Path()) == [".encoder/model.safetensors", ".upscaler/model.safetensors", "a.jpg", "b.png"]
 
 
 def test_info(hyperinr):

@@ -12,6 +12,7 @@ from hyperinr.errors import UsageError
 from hyperinr.images.folders import IMAGE_SUFFIXES
 from hyperinr.images.jobs import process, progress_bar
 from hyperinr.images.naming import FIELD_SUFFIX, field_name
+from hyperinr.images.outputs import Outputs
 from hyperinr.images.plans import plan_outputs
 from hyperinr.models.shipped import DEFAULT_ENCODER
 
@@ -52,5 +53,8 @@ def run(args: Namespace) -> int:
         with progress_bar(args.refine, "step") as bar:
             return refine(field, picture, steps=args.refine, on_step=lambda step, _: bar.update(step - bar.n))
 
-    failures = process(plan.targets, read_picture, encode, lambda path, field: field.save(plan.targets[path]))
+    outputs = Outputs(
+        plan, {"command": "encode", "model": options.model_identity(model), "refine": args.refine}
+    )
+    failures = process(plan.targets, outputs.reading(read_picture), encode, outputs.writing(Field.save))
     return conclude_plan(args, plan, failures, model.device)

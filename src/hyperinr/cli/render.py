@@ -11,6 +11,7 @@ from hyperinr.cli.results import announce, conclude_plan
 from hyperinr.errors import HyperinrError
 from hyperinr.images.jobs import process
 from hyperinr.images.naming import FIELD_SUFFIX, rendered_name
+from hyperinr.images.outputs import Outputs
 from hyperinr.images.plans import plan_outputs
 
 
@@ -59,10 +60,7 @@ def run(args: Namespace) -> int:
         check_writable(field.appearance or Appearance(field.channels), window, plan.targets[path])
         return field.picture(size, args.crop)
 
-    failures = process(
-        plan.targets,
-        lambda path: Field.load(path, device),
-        render,
-        lambda path, picture: write_picture(picture, plan.targets[path]),
-    )
+    outputs = Outputs(plan, {"command": "render", **sizes.recipe(args), "crop": args.crop})
+    read = outputs.reading(lambda path: Field.load(path, device))
+    failures = process(plan.targets, read, render, outputs.writing(write_picture))
     return conclude_plan(args, plan, failures, device)

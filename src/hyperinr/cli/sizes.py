@@ -35,6 +35,11 @@ def check_size_options(args: Namespace) -> None:
         raise UsageError("Give --scale, or --width and --height, but not both.")
 
 
+def recipe(args: Namespace) -> dict[str, object]:
+    """The options that `requested_size` follows, for a job's record."""
+    return {"scale": args.scale or (1.0, 1.0), "width": args.width, "height": args.height}
+
+
 def requested_size(args: Namespace, native: tuple[int, int]) -> tuple[int, int]:
     """(height, width), to the nearest pixel."""
     height, width = native

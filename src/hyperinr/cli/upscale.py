@@ -12,6 +12,7 @@ from hyperinr.errors import HyperinrError, UsageError
 from hyperinr.images.folders import IMAGE_SUFFIXES
 from hyperinr.images.jobs import process_in_groups
 from hyperinr.images.naming import png_name
+from hyperinr.images.outputs import Outputs
 from hyperinr.images.plans import plan_outputs
 from hyperinr.models.shipped import DEFAULT_UPSCALER
 
@@ -66,11 +67,14 @@ def run(args: Namespace) -> int:
         enlarged = iter(render_pictures(model, [job for job in jobs.values() if job[0].size != job[1]]))
         return [picture if picture.size == size else next(enlarged) for picture, size in jobs.values()]
 
+    outputs = Outputs(
+        plan, {"command": "upscale", "model": options.model_identity(model), **sizes.recipe(args)}
+    )
     failures = process_in_groups(
         plan.targets,
-        read,
+        outputs.reading(read),
         enlarge,
-        lambda path, picture: write_picture(picture, plan.targets[path]),
+        outputs.writing(write_picture),
         share=lambda job: batch_share(job[0].size, job[1]),
     )
     return conclude_plan(args, plan, failures, model.device)

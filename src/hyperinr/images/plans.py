@@ -12,18 +12,21 @@ from hyperinr.images.naming import FIELD_SUFFIX, Naming
 
 logger = logging.getLogger(__name__)
 
-UNREADABLE_SUFFIXES = frozenset(
-    {".heic", ".heif", ".avif", ".jxl", ".jp2", ".exr", ".dng", ".cr2", ".nef", ".arw"}
-)
+UNREADABLE_SUFFIXES = frozenset({".jxl", ".jp2", ".exr", ".dng", ".cr2", ".nef", ".arw"})
 
 
 @dataclass
 class Plan:
     is_folder: bool
+    is_named: bool
+    """Whether the user named the output file itself, rather than a folder for it."""
+    overwrite: bool
     targets: dict[Path, Path] = field(default_factory=dict)
     """The output of each input that is still to do."""
+    replacing: set[Path] = field(default_factory=set)
+    """Those of these inputs that have an earlier output."""
     kept: list[Path] = field(default_factory=list)
-    """Outputs that an earlier run wrote."""
+    """Outputs that the same job has made from the same inputs."""
     refused: dict[Path, str] = field(default_factory=dict)
     """Why an input has no place to go."""
 
@@ -57,13 +60,9 @@ def plan_outputs(
     target = output / naming(Path(source.name)) if output.is_dir() else output
     if target.exists() and target.samefile(source):
         raise UsageError(f"{target} is the input, which is never overwritten. Choose another output.")
-    check_free(target, overwrite=overwrite)
-    return Plan(is_folder=False, targets={source: target})
-
-
-def check_free(target: Path, *, overwrite: bool) -> None:
     if target.exists() and not overwrite:
         raise HyperinrError(f"{target} exists. Add --overwrite to replace it.")
+    return Plan(is_folder=False, is_named=target == output, overwrite=overwrite, targets={source: target})
 
 
 def _plan_folder(
@@ -78,19 +77,14 @@ def _plan_folder(
     if results_look_like_inputs and output.exists() and output.samefile(source):
         raise UsageError(f"The results would mix with the inputs in {source}. Choose another output folder.")
     inputs = {_identity(path) for path in targets}
-    is_among_inputs = results_look_like_inputs and source.resolve() in output.resolve().parents
     claims = Counter(targets.values())
-    plan = Plan(is_folder=True)
+    plan = Plan(is_folder=True, is_named=False, overwrite=overwrite)
     for path, target in targets.items():
         existing = _identity(target)
         if claims[target] > 1:
             plan.refused[path] = f"{path}: another file would also be written to {target}. Rename one."
         elif existing and existing in inputs:
             plan.refused[path] = f"{path}: its output {target} is an input, which is never overwritten."
-        elif existing and overwrite and is_among_inputs:
-            plan.refused[path] = f"{target} lies in {source} and may be an original: delete it to replace it."
-        elif existing and not overwrite and target.is_file():
-            plan.kept.append(target)
         else:
             plan.targets[path] = target
     return plan
