@@ -32,7 +32,7 @@ FORMS = {
 
 def read(folder, text, column=None):
     (folder / "table.txt").write_bytes(text.encode())
-    return read_label_table(folder / "table.txt", NAMES, column)
+    return read_label_table(folder / "table.txt", NAMES, column).labels
 
 
 @pytest.mark.parametrize("text", FORMS.values(), ids=FORMS)

@@ -147,6 +147,39 @@ def test_split_and_class_folders_are_kept_and_a_test_image_never_trains(images):
     assert data.manifest.skipped == {"outside the split folders": 1, "a copy of a held-out image": 1}
 
 
+def test_a_doubtful_test_folder_stops_until_it_is_settled(images):
+    fill(images, [*numbered(3, "cat/"), *numbered(3, "dog/"), "test/a.png"])
+    with pytest.raises(HyperinrError, match=r'"test": "test". to hold it out'):
+        prepare_folder(images)
+    data = prepare_folder(images, splits={"test": "test"})
+    assert [name for name, split in splits_by_file(data).items() if split == "test"] == ["test/a.png"]
+    assert data.manifest.classes == ["cat", "dog"]
+
+
+@pytest.mark.parametrize(
+    ("table", "classes"),
+    [
+        ("file,split\n0,train\n1,train\n2,Val\n3,test\n", ["cat", "dog"]),
+        ("0,train,x\n1,,y\n2,valid,x\n3,testing,y\n", ["x", "y"]),
+        ("kind,set,file\nx,train,0\ntrain,train,1\nx,dev,2\nx,test,3\n", ["train", "x"]),
+    ],
+)
+def test_a_tables_column_of_splits_is_followed_and_gives_no_classes(images, table, classes):
+    names = ["cat/0.png", "dog/1.png", "cat/2.png", "dog/3.png"]
+    fill(images, names)
+    (images / "labels.csv").write_text(table)
+    data = prepare_folder(images)
+    assert splits_by_file(data) == dict(zip(names, ["train", "train", "validation", "test"], strict=True))
+    assert data.manifest.classes == classes
+
+
+def test_a_misspelled_split_stops_with_its_row(images):
+    fill(images, numbered(3))
+    (images / "labels.csv").write_text("file,label,split\n0.png,a,train\n1.png,b,tset\n")
+    with pytest.raises(HyperinrError, match="row 3: the split is 'tset'"):
+        prepare_folder(images)
+
+
 def test_a_table_overrides_folders_and_may_leave_images_out(images):
     fill(images, ["x/1.png", "x/2.png", "y/3.png", "y/4.png"])
     (images / "Labels.csv").write_text("file;label\n1.png;A\n2.png;a\n3.png;A\n")
@@ -166,6 +199,7 @@ def test_three_images_are_enough_and_no_labels_are_explained(images):
     ("names", "settings", "message"),
     [
         ([], {}, "no images in"),
+        (numbered(3, "test/"), {}, "nothing to train on"),
         (numbered(2), {}, "at least 3 different"),
         (numbered(3), {"size": 32}, "lower data.size, or set data.mode to resize"),
         (numbered(3), {"labels": "absent.csv"}, "Cannot read the label table"),

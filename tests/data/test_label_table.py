@@ -26,7 +26,7 @@ FORMS = {
 
 def read(tmp_path, content, names=NAMES, column=None):
     (tmp_path / "t.csv").write_bytes(content)
-    return read_label_table(tmp_path / "t.csv", names, column)
+    return read_label_table(tmp_path / "t.csv", names, column).labels
 
 
 @pytest.mark.parametrize("content", FORMS.values(), ids=FORMS)
@@ -43,7 +43,7 @@ def test_a_workbook_is_read(tmp_path):
         book.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
         book.writestr("META-INF/manifest.xml", "<manifest:manifest/>")
         book.writestr("content.xml", f'<table:table table:name="Sheet">{rows}</table:table>')
-    assert read_label_table(tmp_path / "t.ods", NAMES) == {"a/007.png": "1", "b/8.png": "2"}
+    assert read_label_table(tmp_path / "t.ods", NAMES).labels == {"a/007.png": "1", "b/8.png": "2"}
 
 
 def test_a_column_can_be_chosen_and_empty_cells_give_no_label(tmp_path):
@@ -85,4 +85,4 @@ def test_any_text_survives_as_a_label(tmp_path_factory, labels, separator, encod
     path = tmp_path_factory.getbasetemp() / "any-labels.csv"
     with path.open("w", encoding=encoding, newline="") as file:
         csv.writer(file, delimiter=separator).writerows([("file", "label"), *zip(NAMES, labels, strict=True)])
-    assert read_label_table(path, NAMES) == dict(zip(NAMES, labels, strict=True))
+    assert read_label_table(path, NAMES).labels == dict(zip(NAMES, labels, strict=True))

@@ -1,12 +1,11 @@
 """Reading image files on all cores, and cutting or resizing them to the prepared size."""
 
-import hashlib
 import logging
 import math
 import os
 import shutil
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -14,6 +13,7 @@ import numpy as np
 from joblib import Parallel, cpu_count, delayed
 from tqdm import tqdm
 
+from hyperinr.data.identity import Identity, identify
 from hyperinr.data.listing import describe_bytes
 from hyperinr.data.packing import Collection, Entry, Skip
 from hyperinr.errors import HyperinrError
@@ -26,13 +26,15 @@ logger = logging.getLogger(__name__)
 BATCH_FILES = 256  # most files in one task
 PROCESSES_FROM = 2000  # files; fewer go to threads, which start at once and decode in parallel too
 
+Identify = Callable[[np.ndarray], Identity]
+
 
 @dataclass(slots=True)
 class Cut:
     """What is known of one file once its pixels are in a scratch file."""
 
     name: str
-    digest: int
+    identity: Identity
     corners: np.ndarray | None
     channels: int
     depth: int
@@ -80,13 +82,18 @@ class CutFiles:
             start += count
 
 
-def cut_files(root: Path, names: Sequence[str], settings: DataSettings, scratch: Path) -> CutFiles:
+def cut_files(
+    root: Path, names: Sequence[str], settings: DataSettings, scratch: Path, identify: Identify = identify
+) -> CutFiles:
     """Workers write pixels to `scratch` and return a few numbers, so memory does not grow with the pixels."""
     _check_disk(len(names), settings, scratch)
     cores = cpu_count()  # respects a container's limit
     step = min(BATCH_FILES, math.ceil(len(names) / (8 * cores)))
     paths = {start: scratch / f"{start}.pixels" for start in range(0, len(names), step)}
-    tasks = (delayed(_cut_batch)(root, names[at : at + step], settings, path) for at, path in paths.items())
+    tasks = (
+        delayed(_cut_batch)(root, names[at : at + step], settings, path, identify)
+        for at, path in paths.items()
+    )
     prefer = "processes" if len(names) >= PROCESSES_FROM else "threads"
     workers = {"idle_worker_timeout": 10, "initializer": _end_with_parent, "initargs": (os.getpid(),)}
     results = Parallel(cores, prefer=prefer, return_as="generator", batch_size=1, **workers)(tasks)
@@ -103,13 +110,6 @@ def cut_files(root: Path, names: Sequence[str], settings: DataSettings, scratch:
             f"No image in {settings.path} can be used. {first.name} is {first.reason}. {first.detail}"
         )
     return files
-
-
-def digest_pixels(pixels: np.ndarray) -> int:
-    """64 bits that depend on an image's pixels alone, not on its file's name or format."""
-    digest = hashlib.sha256(str(pixels.shape).encode())
-    digest.update(np.ascontiguousarray(pixels).data)
-    return int.from_bytes(digest.digest()[:8])
 
 
 def visible_pixels(picture: Picture) -> np.ndarray:
@@ -150,7 +150,7 @@ def _end_with_parent(parent: int) -> None:
 
 
 def _cut_batch(
-    root: Path, names: Sequence[str], settings: DataSettings, scratch_file: Path
+    root: Path, names: Sequence[str], settings: DataSettings, scratch_file: Path, identify: Identify
 ) -> tuple[list[Cut], list[Skip]]:
     cuts, skipped, size = [], [], settings.size
     with scratch_file.open("wb") as file:
@@ -169,15 +169,15 @@ def _cut_batch(
                 skipped.append(Skip(printable(name), f"smaller than a {size} px patch", detail))
                 continue
             pixels, corners = visible_pixels(picture), None
-            digest = digest_pixels(pixels)
+            identity = identify(pixels)
             if settings.mode == "patches":
-                corners = _choose_corners(pixels, size, settings.patches, digest)
+                corners = _choose_corners(pixels, size, settings.patches, identity.digest)
                 images = np.stack([pixels[y : y + size, x : x + size] for x, y in corners])
             else:
                 images = _resize_centre(pixels, size)
             file.write(images.tobytes())
             is_grey = Picture(pixels).is_grey
-            cuts.append(Cut(name, digest, corners, picture.channels, picture.depth, is_grey, is_small))
+            cuts.append(Cut(name, identity, corners, picture.channels, picture.depth, is_grey, is_small))
     return cuts, skipped
 
 

@@ -8,27 +8,35 @@ import numpy as np
 
 from hyperinr.data.attributes import Attributes
 from hyperinr.data.cutting import CutFiles, cut_files, printable, visible_pixels
+from hyperinr.data.identity import shared_digests
 from hyperinr.data.label_table import read_label_table
-from hyperinr.data.layout import read_layout
+from hyperinr.data.labels import Labels, one_spelling
+from hyperinr.data.layout import Place, read_layout
 from hyperinr.data.listing import list_images, local_folder
 from hyperinr.data.packing import Collection, Skip
-from hyperinr.data.prepared import UNLABELLED
+from hyperinr.data.prepared import SPLITS, UNLABELLED
 from hyperinr.data.splitting import assign_splits
+from hyperinr.errors import HyperinrError
 from hyperinr.images.reading import read_picture
 from hyperinr.settings.data import DataSettings
 
 
 def collect_folder(settings: DataSettings, scratch: Path) -> Collection:
     listing = list_images(local_folder(str(settings.path), scratch), settings)
-    places = read_layout(listing.images)
+    places = read_layout(listing.images, settings.splits)
+    labels: Labels = {name: place.label for name, place in places.items() if place.label}
+    origin = "the names of the subfolders"
     if listing.table:  # read first, so that a mistake in it costs no time
-        labels = read_label_table(listing.table, listing.images, settings.label_column)
-    else:
-        labels = {name: place.label for name, place in places.items() if place.label}
+        table = read_label_table(listing.table, listing.images, settings.label_column)
+        places |= {name: _with_split(places[name], split) for name, split in table.splits.items()}
+        if table.labels is not None:
+            labels, origin = table.labels, f"the table {listing.table.name}"
+    _check_training_images(places, settings)
 
     files = cut_files(listing.root, [name for name in places if places[name].split], settings, scratch)
     given = [str(places[cut.name].split) for cut in files.cuts]
-    splits = assign_splits([cut.digest for cut in files.cuts], given, settings)
+    digests = shared_digests([cut.identity for cut in files.cuts])
+    splits = assign_splits(digests, given, settings)
     files.skipped += [
         Skip(printable(name), "outside the split folders") for name in places if not places[name].split
     ]
@@ -39,21 +47,31 @@ def collect_folder(settings: DataSettings, scratch: Path) -> Collection:
     ]
 
     collection = files.collection(splits, [_describe(settings, splits)])
-    origin = f"the table {listing.table.name}" if listing.table else "the names of the subfolders"
     attach_labels(collection, [cut.name for cut in files.cuts], labels, origin)
     if settings.mode == "patches":
-        collection.whole = _whole_images(listing.root, files, splits, settings)
+        collection.whole = _whole_images(listing.root, files, digests, splits, settings)
     return collection
 
 
-def attach_labels(
-    collection: Collection, names: Sequence[str], labels: Mapping[str, str | None] | Attributes, origin: str
-) -> None:
+def _with_split(place: Place, split: str) -> Place:
+    """An image is held out if either its folder or the table says so, and a skipped folder stays skipped."""
+    return place._replace(split=place.split and max(split, place.split, key=SPLITS.index))
+
+
+def _check_training_images(places: Mapping[str, Place], settings: DataSettings) -> None:
+    if all(place.split != "train" for place in places.values()):
+        raise HyperinrError(
+            f"{settings.path} has nothing to train on: its images are all held out or skipped, "
+            f"as {next(iter(places))} is. Add a train folder, or set data.splits to {{FOLDER: ordinary}}."
+        )
+
+
+def attach_labels(collection: Collection, names: Sequence[str], labels: Labels, origin: str) -> None:
     """Give each entry the labels of its name, and note where they came from or why there are none."""
     if isinstance(labels, Attributes):
         unlabelled = _attach_attributes(collection, names, labels, origin)
     else:
-        unlabelled = _attach_classes(collection, _one_spelling([labels.get(name) for name in names]), origin)
+        unlabelled = _attach_classes(collection, one_spelling([labels.get(name) for name in names]), origin)
     if unlabelled:
         collection.notes.append(f"Files without a label, which the probe leaves out: {unlabelled:,}.")
 
@@ -89,15 +107,6 @@ def _attach_classes(collection: Collection, labels: list[str | None], origin: st
     return used[None]
 
 
-def _one_spelling(labels: list[str | None]) -> list[str | None]:
-    """`Cat` and `cat` are one class, under its commoner spelling; `A` and `a` or `AA` and `Aa` are two."""
-    usual: dict[str, str] = {}
-    for label, _ in Counter(labels).most_common():
-        if label and len(label) > 2:
-            usual.setdefault(label.casefold(), label)
-    return [label and usual.get(label.casefold(), label) for label in labels]
-
-
 def _describe(settings: DataSettings, splits: list[str | None]) -> str:
     files = Counter(splits)
     made = (
@@ -112,8 +121,12 @@ def _describe(settings: DataSettings, splits: list[str | None]) -> str:
 
 
 def _whole_images(
-    root: Path, files: CutFiles, splits: list[str | None], settings: DataSettings
+    root: Path, files: CutFiles, digests: list[int], splits: list[str | None], settings: DataSettings
 ) -> Iterator[tuple[str, np.ndarray]]:
-    tests = {cut.digest: cut.name for cut, split in zip(files.cuts, splits, strict=True) if split == "test"}
+    tests = {
+        digest: cut.name
+        for cut, digest, split in zip(files.cuts, digests, splits, strict=True)
+        if split == "test"
+    }
     for digest in sorted(tests)[: settings.whole_images]:
         yield printable(tests[digest]), visible_pixels(read_picture(root / tests[digest]))

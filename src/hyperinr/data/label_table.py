@@ -7,8 +7,10 @@ import unicodedata
 from collections.abc import Iterable, Sequence
 from functools import cache
 from pathlib import Path
+from typing import NamedTuple
 
 from hyperinr.data.attributes import ANSWERS, NO_LABEL, Attributes, Line, read_attributes
+from hyperinr.data.split_column import find_split_column, read_splits
 from hyperinr.errors import HyperinrError
 from hyperinr.images.folders import IMAGE_SUFFIXES
 
@@ -21,6 +23,14 @@ SEVERAL = ""  # stands for a name that fits several images
 Rows = list[list[str]]
 
 
+class Table(NamedTuple):
+    """What a table says of each image that it lists."""
+
+    labels: dict[str, str] | Attributes | None
+    """None if it gives only splits."""
+    splits: dict[str, str]
+
+
 def default_table(names: Iterable[str]) -> str | None:
     """The label table among a folder's relative file names, if it has one."""
     tables = [name for name in names if name.lower() in TABLE_NAMES]
@@ -29,10 +39,8 @@ def default_table(names: Iterable[str]) -> str | None:
     return tables[0] if tables else None
 
 
-def read_label_table(
-    path: Path, names: Sequence[str], column: str | None = None
-) -> dict[str, str] | Attributes:
-    """The class or the attributes of each of the relative image `names` that the table lists.
+def read_label_table(path: Path, names: Sequence[str], column: str | None = None) -> Table:
+    """The class or the attributes, and any split, of each of the relative image `names` that the table lists.
 
     The separator, the sheet and the column of file names are those that name the most images.
     """
@@ -60,14 +68,33 @@ def read_label_table(
         raise HyperinrError(f"{path} names images, but has no labels beside them.")
     filled = {index for line in lines for index, cell in enumerate(line.cells) if cell} - {name_column}
     above = _heading_rows(rows[: lines[0].number - 1], max(filled) if name_column == 0 else None)
-    label_column = _label_column(path, above, filled, column)
-    if label_column is not None:
-        lines = [line for line in lines if "".join(line.cells[label_column:][:1]).lower() not in NO_LABEL]
+    wanted = _label_column(path, above, filled, column) if column else None
+    split_column = find_split_column(above, lines, filled - {wanted})
+    splits = {}
+    if split_column is not None:
+        _check_single(path, [line for line in lines if any(line.cells[split_column:][:1])], name_column)
+        splits = read_splits(path, lines, split_column)
+        filled.remove(split_column)
+    if not filled and column:
+        raise HyperinrError(f"{path} has no column {column!r}: it gives only splits.")
+    return Table(_labels(path, lines, above, filled, name_column, column) if filled else None, splits)
+
+
+def _check_single(path: Path, lines: list[Line], name_column: int) -> None:
     for number, file, row in lines:
         if file == SEVERAL:
             raise HyperinrError(
                 f"{path}, row {number}: several images are called {row[name_column]}; give its whole path."
             )
+
+
+def _labels(
+    path: Path, lines: list[Line], above: Rows, filled: set[int], name_column: int, column: str | None
+) -> dict[str, str] | Attributes:
+    label_column = _label_column(path, above, filled, column)
+    if label_column is not None:
+        lines = [line for line in lines if "".join(line.cells[label_column:][:1]).lower() not in NO_LABEL]
+    _check_single(path, lines, name_column)
     if label_column is not None:
         return _classes(path, lines, label_column)
     headings = [row for row in above if max(filled) < len(row) and row[max(filled)]]

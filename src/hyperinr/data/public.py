@@ -9,8 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from hyperinr.data.cutting import cut_files, digest_pixels
+from hyperinr.data.cutting import cut_files
 from hyperinr.data.folder import attach_labels
+from hyperinr.data.identity import Identity, digest_pixels
 from hyperinr.data.label_table import read_label_table
 from hyperinr.data.layout import read_layout
 from hyperinr.data.listing import list_images, local_folder
@@ -57,7 +58,7 @@ def collect_celeba(settings: DataSettings, scratch: Path) -> Collection:
     )
     numbers = {name: _celeba_number(name) for name in listing.images}
     listed = {name: f"{number:06}.jpg" for name, number in numbers.items()}  # as the table calls them
-    labels = table and read_label_table(table, sorted(set(listed.values())), settings.label_column)
+    labels = table and read_label_table(table, sorted(set(listed.values())), settings.label_column).labels
 
     files = cut_files(root, listing.images, settings.model_copy(update={"mode": "resize"}), scratch)
     amount = "all" if len(files.cuts) == CELEBA_FACES else f"a sample of {len(files.cuts):,} of the"
@@ -94,12 +95,19 @@ def _cifar_from_files(root: Path, settings: DataSettings, scratch: Path) -> Coll
             f"{settings.path} is not a copy of CIFAR-10: it should hold {CIFAR_BATCHES}, or else train and "
             "test, with a folder for each class in them."
         )
-    files = cut_files(root, list(places), settings.model_copy(update={"mode": "resize"}), scratch)
+    files = cut_files(
+        root, list(places), settings.model_copy(update={"mode": "resize"}), scratch, _as_in_batches
+    )
     given = [str(places[cut.name].split) for cut in files.cuts]
-    collection = files.collection(_cifar_splits([cut.digest for cut in files.cuts], given), [])
+    collection = files.collection(_cifar_splits([cut.identity.digest for cut in files.cuts], given), [])
     labels = {name: place.label for name, place in places.items()}
     attach_labels(collection, [cut.name for cut in files.cuts], labels, "the names of the subfolders")
     return collection
+
+
+def _as_in_batches(pixels: np.ndarray) -> Identity:
+    """CIFAR-10's own files hold its grey images in three channels."""
+    return Identity(digest_pixels(np.broadcast_to(pixels, (*pixels.shape[:2], 3))))
 
 
 def _cifar_from_batches(root: Path | None) -> Collection:

@@ -1,14 +1,14 @@
-"""The .npz file that `hyperinr embed` writes, and adds to when it runs again."""
+"""The .npz file that `hyperinr embed` writes, and takes rows from when it runs again."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Self
+from typing import Any
 from zipfile import BadZipFile
 
 import numpy as np
 
-from hyperinr.data.layout import read_layout
 from hyperinr.errors import HyperinrError
+from hyperinr.evaluation.embedding import Earlier, Embedded
 from hyperinr.models.hypernetwork import Hypernetwork
 from hyperinr.storage.atomic import whole_file
 
@@ -20,33 +20,45 @@ def recipe(model: Hypernetwork, what: str, side: int | None, limit: int | None) 
     )
 
 
-@dataclass
 class FeatureFile:
-    path: Path
-    recipe: str
-    features: np.ndarray
-    paths: list[str]
+    def __init__(self, path: Path, recipe: str, *, afresh: bool) -> None:
+        self._path, self._recipe = path, recipe
+        self._arrays = {} if afresh or not path.exists() else self._read()
 
-    @classmethod
-    def open(cls, path: Path, recipe: str, *, afresh: bool) -> Self:
-        if afresh or not path.exists():
-            return cls(path, recipe, np.empty((0, 0), np.float32), [])
+    @property
+    def earlier(self) -> Earlier | None:
+        """The rows that the file holds, if it says what they were made from."""
+        if not {"features", "sources", "input_size"} <= self._arrays.keys():
+            return None
+        features, sources = self._arrays["features"], self._arrays["sources"].tolist()
+        height, width = self._arrays["input_size"].tolist()
+        return Earlier(dict(zip(sources, features, strict=True)), (height, width))
+
+    def update(self, embedded: Embedded, names: list[str], labels: Mapping[str, np.ndarray]) -> bool:
+        """Make the file hold these rows and no others. False if it did already."""
+        arrays: dict[str, Any] = {
+            "paths": np.array(names),
+            **labels,
+            "recipe": np.array(self._recipe),
+            "sources": np.array(embedded.sources),
+            "input_size": np.array(embedded.size),
+        }
+        # Equal sources have equal features.
+        if self._arrays.keys() == {"features", *arrays} and all(
+            np.array_equal(array, self._arrays[name]) for name, array in arrays.items()
+        ):
+            return False
+        with whole_file(self._path) as draft, draft.open("wb") as file:
+            np.savez(file, features=embedded.features, **arrays)
+        return True
+
+    def _read(self) -> dict[str, np.ndarray]:
         try:
-            with np.load(path) as arrays:
-                if arrays["recipe"] == recipe:
-                    return cls(path, recipe, arrays["features"], arrays["paths"].tolist())
+            with np.load(self._path) as arrays:
+                if arrays["recipe"] == self._recipe:
+                    return dict(arrays)
         except (BadZipFile, EOFError, KeyError, TypeError, ValueError):
             pass  # not one of these files
         raise HyperinrError(
-            f"{path} exists, and is not from this model and options. Add --overwrite to replace it."
+            f"{self._path} exists, and is not from this model and options. Add --overwrite to replace it."
         )
-
-    def add(self, features: np.ndarray, paths: list[str]) -> None:
-        if self.paths and features.shape[1] != self.features.shape[1]:
-            raise HyperinrError(f"The images in {self.path} have another size: use --size N and --overwrite.")
-        self.features = np.concatenate([self.features, features]) if self.paths else features
-        self.paths += paths
-        places = read_layout(self.paths)
-        labels = [places[name].label or "" for name in self.paths]
-        with whole_file(self.path) as draft, draft.open("wb") as file:
-            np.savez(file, features=self.features, paths=self.paths, labels=labels, recipe=self.recipe)

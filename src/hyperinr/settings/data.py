@@ -23,6 +23,10 @@ class DataSettings(Section):
     """Part of a folder's images held out for validation, unless it has a validation subfolder."""
     test_share: float = Field(0.1, gt=0, le=0.45)
     """Part of a folder's images held out for testing, unless it has a test subfolder."""
+    splits: dict[str, Literal["train", "validation", "test", "skip", "ordinary"]] = Field(
+        default_factory=dict
+    )
+    """What subfolders are, by their paths, where their names leave a doubt or mislead."""
     whole_images: int = Field(4, ge=0, le=1000)
     """Test images of a folder that are also kept uncut, when the rest are patches."""
     labels: str | None = Field(None, min_length=1)
@@ -42,6 +46,8 @@ class DataSettings(Section):
             raise ValueError("the demo photos are too small for a data.size above 128")
         if self.source == "cifar10" and self.size != 32:
             raise ValueError("data.size must be 32 for cifar10")
+        if self.source != "folder" and self.splits:
+            raise ValueError("data.splits applies only to the folder source")
         if self.source not in ("folder", "celeba") and (self.labels or self.label_column):
             raise ValueError("data.labels and data.label_column apply only to the folder and celeba sources")
         return self
