@@ -7,7 +7,7 @@ FROM ${BASE}
 ENV PATH=/opt/venv/bin:$PATH
 WORKDIR /tmp/build
 
-# Empty takes torch from pip's own index, where it brings CUDA. PyTorch's CPU index gives a CPU-only image.
+# Empty takes torch from pip's own index, with CUDA 13. PyTorch's indexes have builds for CUDA 12 and for CPUs.
 ARG TORCH_INDEX=""
 COPY constraints.txt ./
 # pip first: given a pin that this Python cannot take, an old one searches on and on instead of failing.
@@ -16,11 +16,17 @@ RUN python3 -m venv /opt/venv \
     && pip install --no-cache-dir ${TORCH_INDEX:+--index-url "$TORCH_INDEX"} \
         $(grep -E '^(torch|torchvision)==' constraints.txt)
 
-COPY pyproject.toml README.md dvc.yaml pipeline.py .dvcignore .gitignore ./
+# The dependencies come before the code, so that a change of code rebuilds and pushes only small layers.
+# To list them, the build backend needs the project's files to exist.
+COPY pyproject.toml ./
+RUN touch README.md dvc.yaml pipeline.py .dvcignore .gitignore && mkdir components \
+    && pip install --no-cache-dir --constraint constraints.txt --only-deps '.[pipeline,kubeflow]' \
+    && pip install --no-cache-dir --constraint constraints.txt psycopg2-binary
+
+COPY README.md dvc.yaml pipeline.py .dvcignore .gitignore ./
 COPY components components
 COPY src src
-RUN pip install --no-cache-dir --constraint constraints.txt '.[pipeline,kubeflow]' psycopg2-binary \
-    && rm -rf /tmp/build
+RUN pip install --no-cache-dir --no-deps . && rm -rf /tmp/build
 
 WORKDIR /home/hyperinr
 # The LPIPS backbones to include: vgg, alex, both or none. Steps never download them.
@@ -34,7 +40,10 @@ save_weights('$backbone', Path('/opt/lpips/$backbone.safetensors'))" || exit 1; 
     && useradd --non-unique --uid 1000 --home-dir /home/hyperinr --no-create-home hyperinr \
     && chown 1000:1000 /home/hyperinr
 
-ENV HOME=/home/hyperinr \
+# GKE mounts the node's NVIDIA driver under /usr/local/nvidia, and leaves it to the image to look there.
+ENV LD_LIBRARY_PATH=/usr/local/nvidia/lib64 \
+    HOME=/home/hyperinr \
+    HYPERINR_LPIPS_DIR=/opt/lpips \
     PYTHONUNBUFFERED=1 \
     HF_HUB_OFFLINE=1 \
     MLFLOW_DISABLE_TELEMETRY=true \
