@@ -103,3 +103,32 @@ def test_offline_it_asks_once_and_says_why(tmp_path, monkeypatch, backbone):
     with pytest.raises(HyperinrError, match=r"could not be downloaded .*no route.*lpips\.weights"):
         perceptual.load_lpips(LpipsSettings(backbone=backbone))
     assert len(requests) == 1
+
+
+@pytest.fixture
+def image_folder(tmp_path, monkeypatch, weights):
+    """The container image's folder, in which the untrained AlexNet passes for the trained one."""
+    checksum = sum(value.abs().sum().item() for value in weights.values())
+    monkeypatch.setitem(TRUNKS, "alex", dataclasses.replace(TRUNKS["alex"], checksum=checksum))
+    for download in ("_download_vgg", "_download_alexnet"):
+        monkeypatch.setattr(perceptual, download, lambda: pytest.fail("a pod must not download"))
+    monkeypatch.setenv(perceptual.FOLDER_VARIABLE, str(tmp_path))
+    save_file(weights, tmp_path / "alex.safetensors")
+    return tmp_path
+
+
+@pytest.mark.parametrize("named", [None, "~/on-my-laptop/alexnet.pth"])
+def test_the_images_copy_replaces_a_download_or_a_file_left_behind(image_folder, weights, pair, named):
+    loaded = load_lpips(LpipsSettings(backbone="alex", weights=named))
+    assert torch.equal(loaded(*pair), Lpips("alex", weights)(*pair))
+
+
+def test_a_named_file_that_is_there_beats_the_images_copy(image_folder):
+    (image_folder / "own.pth").write_text("damaged")
+    with pytest.raises(HyperinrError, match=r"own\.pth.* could not be read"):
+        load_lpips(LpipsSettings(backbone="alex", weights=str(image_folder / "own.pth")))
+
+
+def test_a_backbone_that_the_image_lacks_is_named(image_folder):
+    with pytest.raises(HyperinrError, match=r"holds no vgg\.safetensors"):
+        load_lpips(LpipsSettings(backbone="vgg"))

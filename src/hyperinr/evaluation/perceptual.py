@@ -6,6 +6,7 @@ through it again for every comparison.
 
 import importlib.util
 import math
+import os
 import socket
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -23,10 +24,11 @@ from hyperinr.evaluation.metrics import check_same_shape, clamped
 from hyperinr.settings.analysis import LpipsSettings
 from hyperinr.storage.atomic import whole_file
 from hyperinr.storage.paths import user_path
-from hyperinr.storage.s3 import local_copy
+from hyperinr.storage.s3 import is_s3, local_copy
 
 PATIENCE = 15  # seconds that a silent download site gets
 VGG_FILE = "timm/vgg16.tv_in1k", "model.safetensors"
+FOLDER_VARIABLE = "HYPERINR_LPIPS_DIR"  # holds BACKBONE.safetensors; the container image sets it
 
 
 @dataclass(frozen=True)
@@ -135,25 +137,45 @@ def _trained_weights(settings: LpipsSettings) -> dict[str, Tensor]:
     if settings.backbone == "none":
         raise HyperinrError("lpips.backbone is none.")
     require_extra("pipeline", "lpips", "huggingface_hub", "torchvision")
-    trunk = TRUNKS[settings.backbone]
+    trunk, file = TRUNKS[settings.backbone], _weights_file(settings)
     try:
-        if settings.weights is not None:
-            weights = _read_convolutions(user_path(local_copy(settings.weights)))
+        if file is not None:
+            weights = _read_convolutions(user_path(local_copy(file)))
         else:
             weights = _download_vgg() if settings.backbone == "vgg" else _download_alexnet()
     except Exception as error:  # two download clients and two file readers share no narrower class
         cause = " ".join(str(error).split())[:160].rstrip(".") or type(error).__name__
-        if settings.weights is not None:
-            raise HyperinrError(f"lpips.weights ({settings.weights}) could not be read: {cause}.") from error
+        if file is not None:
+            raise HyperinrError(f"The LPIPS weights ({file}) could not be read: {cause}.") from error
         raise HyperinrError(
             f"{trunk.title}'s weights could not be downloaded ({cause}); lpips.weights can name a copy."
         ) from error
     names = {f"features.{place}.{part}" for place in trunk.convolutions for part in ("weight", "bias")}
     checksum = sum(float(weights[name].float().abs().sum()) for name in names & weights.keys())
     if not names <= weights.keys() or not math.isclose(checksum, trunk.checksum, rel_tol=0.01):
-        origin = settings.weights or "the download"
+        origin = file or "the download"
         raise HyperinrError(f"{origin} does not hold torchvision's ImageNet weights for {trunk.title}.")
     return {name: weights[name] for name in names}
+
+
+def _weights_file(settings: LpipsSettings) -> str | None:
+    """The file to read, or None to download.
+
+    The folder's copy also stands in for a file that is not on this machine, as a laptop's is not in a pod.
+    That changes no figure, since only one set of weights passes the checksum.
+    """
+    named, folder = settings.weights, os.environ.get(FOLDER_VARIABLE)
+    if not folder or (named is not None and (is_s3(named) or user_path(named).exists())):
+        return named
+    copy = Path(folder, f"{settings.backbone}.safetensors")
+    if copy.is_file():
+        return str(copy)
+    if named is None:
+        raise HyperinrError(
+            f"{FOLDER_VARIABLE} ({folder}) holds no {copy.name}. Build the image with {settings.backbone} "
+            "in LPIPS, or name a file in lpips.weights or train.vgg_weights."
+        )
+    return named
 
 
 def _calibration_file(backbone: str) -> Path:
