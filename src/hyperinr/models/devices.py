@@ -18,13 +18,32 @@ def pick_device(name: str | torch.device = "auto") -> torch.device:
         raise UsageError(f"The device must be auto, cpu, cuda or cuda:N, not {name!r}.")
     if name == "cpu" or (name == "auto" and not _has_gpu()):
         return torch.device("cpu")
-    device = torch.device("cuda" if name == "auto" else name)
+    device = _own_gpu() if name in ("auto", "cuda") else torch.device(name)
     try:
         torch.ones(1, device=device).add(1).item()
     except (AssertionError, RuntimeError) as error:  # a build without CUDA raises the former
         cause = str(error).splitlines()[0]
-        raise HyperinrError(f"The GPU cannot be used ({cause}). Mend it, or ask for the CPU.") from error
+        raise HyperinrError(
+            f"The GPU cannot be used ({cause}). {gpu_needs()} To use the CPU, pass --device cpu "
+            "or set CUDA_VISIBLE_DEVICES=-1."
+        ) from error
     return device
+
+
+def gpu_needs() -> str:
+    """What the installed torch asks of a GPU, as a sentence."""
+    if not torch.version.cuda:
+        return "This build of torch has no CUDA."
+    if torch.version.cuda.startswith("13."):
+        return "This torch is built for CUDA 13, which needs driver 580 and a Turing card or later."
+    return f"This torch needs a driver for CUDA {torch.version.cuda}."
+
+
+def _own_gpu() -> torch.device:
+    """Under torchrun, this process's GPU: touching the first would leave a context there for each process."""
+    if rank := os.environ.get("LOCAL_RANK"):
+        return torch.device("cuda", int(rank) % max(torch.cuda.device_count(), 1))
+    return torch.device("cuda")
 
 
 def _has_gpu() -> bool:
