@@ -59,5 +59,27 @@ def test_failures_are_named_without_the_key(s3_folder, monkeypatch):
         s3.exists("s3://me:mistyped@bucket/file")
     assert "mistyped" not in str(refusal.value)
     monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", "mistyped")
-    with pytest.raises(HyperinrError, match="403"):
+    with pytest.raises(HyperinrError, match=r"403.*s3:ListBucket"):
         s3.exists(f"{s3_folder}/file")
+
+
+@pytest.mark.parametrize("megabytes", [1, 9], ids=["whole", "in parts"])
+@pytest.mark.parametrize("asked", [False, True])
+def test_uploads_carry_the_newer_checksums_only_on_request(
+    s3_folder, tmp_path, monkeypatch, megabytes, asked
+):
+    from botocore.httpsession import URLLib3Session
+
+    headers, send = set(), URLLib3Session.send
+
+    def watch(session, request):
+        headers.update(name.lower() for name in request.headers)
+        return send(session, request)
+
+    monkeypatch.setattr(URLLib3Session, "send", watch)
+    if asked:
+        monkeypatch.setenv("AWS_REQUEST_CHECKSUM_CALCULATION", "when_supported")
+    (tmp_path / "file").write_bytes(bytes(megabytes * 2**20))
+    s3.upload_file(tmp_path / "file", f"{s3_folder}/file")
+    assert s3.local_copy(f"{s3_folder}/file").stat().st_size == megabytes * 2**20
+    assert any("checksum" in name for name in headers) == asked

@@ -111,8 +111,14 @@ def _etag(uri: str) -> str | None:
         try:
             return client.head_object(Bucket=bucket, Key=key)["ETag"]
         except client.exceptions.ClientError as error:
-            if error.response["ResponseMetadata"]["HTTPStatusCode"] == 404:
+            status = error.response["ResponseMetadata"]["HTTPStatusCode"]
+            if status == 404:
                 return None
+            if status == 403:  # a reply to HEAD has no body, so S3 cannot say why
+                raise HyperinrError(
+                    f"Cannot read {uri}: 403 Forbidden. Check the keys, and that they have s3:GetObject and "
+                    "s3:ListBucket; without the latter, S3 also refuses to say that a file is missing."
+                ) from error
             raise
 
 
@@ -148,7 +154,14 @@ def _client(_process: int, _environment: tuple[str, ...]) -> Any:
     import boto3
     from botocore.config import Config
 
-    config = Config(max_pool_connections=CONNECTIONS, connect_timeout=10, retries={"mode": "standard"})
+    config = Config(
+        max_pool_connections=CONNECTIONS,
+        connect_timeout=10,
+        retries={"mode": "standard"},
+        # Google Cloud Storage, and older Ceph and MinIO, refuse the checksums that boto3 adds by default.
+        request_checksum_calculation=os.environ.get("AWS_REQUEST_CHECKSUM_CALCULATION", "when_required"),
+        response_checksum_validation=os.environ.get("AWS_RESPONSE_CHECKSUM_VALIDATION", "when_required"),
+    )
     try:
         return boto3.Session().client("s3", config=config)
     except ValueError as error:  # a malformed endpoint
