@@ -4,7 +4,10 @@ export PATH := $(CURDIR)/$(VENV)/bin:$(PATH)
 export DVC_NO_ANALYTICS := 1
 export MLFLOW_DISABLE_TELEMETRY := true
 
-.PHONY: run test install lint ui
+# The oldest published release of each version of Kubeflow Pipelines that the compiled pipeline must suit.
+KFP_DEFINITIONS := $(addprefix build/kfp-definitions/,2.15.0 2.16.0 2.17.0 2.18.2)
+
+.PHONY: run test install lint ui kfp-definitions
 
 run: install
 	@# Without git, as in a source archive, DVC must be told not to look for it.
@@ -12,7 +15,7 @@ run: install
 	$(VENV)/bin/dvc repro
 	@echo "The report is at $(CURDIR)/reports/index.html"
 
-test: install
+test: install kfp-definitions
 	$(VENV)/bin/pytest -q -n 2 --dist loadfile
 
 lint: install
@@ -22,6 +25,11 @@ lint: install
 
 ui: install
 	$(VENV)/bin/hyperinr ui
+
+kfp-definitions: $(KFP_DEFINITIONS)
+
+build/kfp-definitions/%: | $(VENV)/.installed
+	$(VENV)/bin/pip install --quiet --no-deps --no-compile --target $@ kfp-pipeline-spec==$* kfp-kubernetes==$*
 
 install: $(VENV)/.installed
 

@@ -1,6 +1,6 @@
 """The Kubeflow pipeline: the steps of dvc.yaml, with the same params.yaml.
 
-python pipeline.py compile -o FILE | local | submit --host URL
+python pipeline.py compile -o FILE | local | submit --host URL | wait RUN --host URL
 """
 
 import sys

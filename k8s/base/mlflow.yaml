@@ -69,7 +69,7 @@ spec:
             timeoutSeconds: 10
             failureThreshold: 6
           resources:
-            requests: {cpu: 250m, memory: 1Gi}
+            requests: {cpu: 50m, memory: 1Gi}
             limits: {cpu: "2", memory: 2Gi}
           securityContext:
             allowPrivilegeEscalation: false

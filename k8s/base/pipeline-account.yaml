@@ -1,3 +1,4 @@
+# A narrower account than the server's own, for cluster.service_account.
 # The steps never call Kubernetes. These rights are for what Kubeflow runs beside them, under the same account.
 apiVersion: v1
 kind: ServiceAccount

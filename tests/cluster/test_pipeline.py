@@ -45,10 +45,10 @@ class Compiled:
 
 @pytest.fixture(scope="module")
 def compiled(tmp_path_factory):
-    def compile_with(*overrides):
+    def compile_with(*overrides, flags=()):
         path = tmp_path_factory.mktemp("compiled") / "pipeline.yaml"
         options = [f"--params={preset_path('smoke')}", *(f"--set={override}" for override in overrides)]
-        assert main(pipeline.build, ["compile", "-o", str(path), *options]) == 0
+        assert main(pipeline.build, ["compile", "-o", str(path), *options, *flags]) == 0
         return Compiled(path)
 
     return compile_with
@@ -119,15 +119,35 @@ def test_only_training_gets_the_gpu_nodes(compiled):
         assert not {"nodeSelector", "tolerations"} & set(result.pods[step])
 
 
-def test_every_pod_is_non_root_retried_and_installs_nothing(default):
-    assert "pip install" not in default.text
-    for step, pod in default.pods.items():
-        assert default.containers[step]["image"] == "hyperinr:latest"
+def test_every_pod_is_non_root_retried_and_installs_nothing(compiled):
+    newest = compiled(flags=["--server-version=2.18"])
+    assert "pip install" not in newest.text
+    assert "\nUSER 1000:1000\n" in (ROOT / "Dockerfile").read_text()
+    for step, pod in newest.pods.items():
+        assert newest.containers[step]["image"] == "hyperinr:latest"
         assert pod["securityContext"]["runAsNonRoot"]
-        retry = default.tasks[step]["retryPolicy"]
+        retry = newest.tasks[step]["retryPolicy"]
         assert retry["maxRetryCount"] == 2
         assert "ALWAYS" in retry["policy"]
         assert int(retry["backoffMaxDuration"].removesuffix("s")) > 30 * 86_400
+
+
+@pytest.mark.parametrize(
+    ("image", "policy"), [("hyperinr:1", "Never"), ("team/hyperinr:1", "Always"), (PINNED, None)]
+)
+def test_an_image_is_pulled_only_from_a_registry_and_again_only_by_tag(compiled, image, policy):
+    assert {pod.get("imagePullPolicy") for pod in compiled(f"cluster.image={image}").pods.values()} == {
+        policy
+    }
+
+
+def test_kubeflows_launcher_sees_none_of_our_aws_variables(compiled):
+    result = compiled("cluster.secrets={own: [AWS_ACCESS_KEY_ID, MLFLOW_TRACKING_TOKEN]}")
+    for pod in result.pods.values():
+        sources = pod["secretAsEnv"] + pod["configMapAsEnv"]
+        names = {key["envVar"] for source in sources for key in source["keyToEnv"]}
+        assert {"HYPERINR_STEP_AWS_ENDPOINT_URL", "MLFLOW_TRACKING_TOKEN"} < names
+        assert not [name for name in names if name.startswith("AWS_")]
 
 
 def test_volumes_and_pull_secrets_are_settings(compiled):
@@ -153,7 +173,10 @@ def test_credentials_come_only_from_secrets(compiled, monkeypatch):
     for pod in result.pods.values():
         (secret,) = pod["secretAsEnv"]
         assert secret["secretName"] == "hyperinr-s3"
-        assert {key["envVar"] for key in secret["keyToEnv"]} == {"AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"}
+        assert {key["secretKey"] for key in secret["keyToEnv"]} == {
+            "AWS_ACCESS_KEY_ID",
+            "AWS_SECRET_ACCESS_KEY",
+        }
 
 
 @pytest.mark.parametrize(
@@ -178,6 +201,7 @@ def test_impossible_settings_are_refused_by_name(override, named, tmp_path, caps
 def test_caching_needs_a_digest_and_never_skips_mlflow(compiled, default):
     assert default.cached() == set()
     assert compiled(f"cluster.image={PINNED}").cached() == {"prepare", "train", "fit", *ANALYSIS}
+    assert compiled(f"cluster.image={PINNED}", flags=["--no-cache"]).cached() == set()
     outside = compiled(f"cluster.image={PINNED}", "lpips={backbone: vgg, weights: 's3://b/vgg.safetensors'}")
     assert outside.cached() == {"prepare", "train", "refine", "probe", "fit"}
 
@@ -211,8 +235,7 @@ def test_pods_get_the_settings_whole_with_the_clusters_addresses(compiled):
     assert sent["register"].project == "My_python3"
     for name in ("local-siren", "report", "register"):
         assert sent[name].tracking.uri == "http://hyperinr-mlflow:5000"
-    assert sent["evaluate"].lpips.weights == "/opt/lpips/vgg.safetensors"
-    assert "/opt/lpips/$backbone.safetensors" in (ROOT / "Dockerfile").read_text()
+    assert sent["evaluate"].lpips == settings.lpips
 
 
 def test_the_pods_use_the_names_in_the_manifests(default):
@@ -222,7 +245,6 @@ def test_the_pods_use_the_names_in_the_manifests(default):
         for file in files
         for entry in YAML(typ="safe").load_all(file)
     }
-    assert ("ServiceAccount", load_settings(preset_path("smoke")).cluster.service_account) in objects
     assert objects["Service", "hyperinr-mlflow"]["spec"]["ports"][0]["port"] == 5000
     (allowed,) = objects["NetworkPolicy", "hyperinr-mlflow"]["spec"]["ingress"][0]["from"]
     for pod in default.pods.values():

@@ -4,9 +4,11 @@ import pytest
 from kfp_server_api import ApiException
 
 import pipeline
+from hyperinr.cluster import submission
 from hyperinr.cluster.commands import main
 from hyperinr.cluster.submission import Server
 from hyperinr.settings import preset_path
+from tests.cluster.definitions import VERSIONS
 from tests.cluster.kubeflow_api import RUN_ID, kubeflow_api
 
 
@@ -21,6 +23,9 @@ def empty_project(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("HYPERINR_GIT_COMMIT", "abc123")
     monkeypatch.delenv("KFP_TOKEN", raising=False)
+    monkeypatch.setattr(submission, "PAUSE", 0)
+    for own in ("_LOCAL_KFP_CONTEXT", "_NAMESPACE_PATH"):  # this machine's login and namespace
+        monkeypatch.setattr(f"kfp.Client.{own}", str(tmp_path / "none"))
 
 
 def submit(host, *options):
@@ -28,7 +33,7 @@ def submit(host, *options):
 
 
 def test_a_run_is_created_and_its_url_printed(api, capsys):
-    api.token = "s3cret"
+    api.token, api.allowed_accounts = "s3cret", {"runner"}
     options = ["--token=s3cret", "--namespace=team", "--experiment=trials", "--data=prepare", "--wait"]
     assert submit(api.url + "/", *options, "--set=cluster.service_account=runner") == 0
 
@@ -89,3 +94,83 @@ def test_there_is_no_default_host():
     with pytest.raises(SystemExit, match="2"):
         main(pipeline.build, ["submit"])
     assert submit("") == 2
+
+
+@pytest.mark.parametrize("multi_user", [False, True])
+@pytest.mark.parametrize("version", VERSIONS)
+def test_a_stock_server_takes_the_defaults_and_gets_the_features_that_it_has(api, version, multi_user):
+    api.version, api.is_multi_user, api.is_behind_ui = version, multi_user, multi_user
+    assert submit(api.url, "--data=prepare", *["--namespace=team"] * multi_user) == 0
+    (run,) = api.runs
+    assert "service_account" not in run
+    assert ("runAsNonRoot" in str(run)) == (version != "2.15")
+    assert ("ALWAYS" in str(run)) == (version == "2.18")
+
+
+@pytest.mark.parametrize(
+    ("server", "options", "words"),
+    [
+        ({}, ["--set=cluster.service_account=own"], ["not allowed", "cluster.service_account to null"]),
+        ({"tag": "2.14.3"}, [], ["2.14", "needs 2.15 or later"]),
+        ({"is_multi_user": True}, [], ["--namespace"]),
+        ({"version": "2.17"}, ["--set=cluster.retry_policy=Always"], ["is 2.17", "cluster.retry_policy"]),
+        ({"version": "2.15"}, ["--set=cluster.retry_policy=Always"], ["unknown template", "retry_policy"]),
+        ({"version": "2.15", "tag": "3.0"}, [], ["unknown template", "--server-version"]),
+        ({"faults": {"healthz": [(200, "<html>Log in</html>")]}}, [], ["a page instead", "--token"]),
+        ({"faults": {"runs": [(504, "timeout")]}}, [], ["may have started"]),
+    ],
+)
+def test_a_refusal_names_its_cause_and_what_to_change(api, capsys, server, options, words):
+    vars(api).update(server)
+    assert submit(api.url, "--data=prepare", *options) in (1, 2)
+    line = capsys.readouterr().err.splitlines()[-1]
+    assert [word for word in words if word not in line] == []
+    assert not api.runs
+
+
+def test_a_stated_version_replaces_the_reported_one(api):
+    api.version, api.tag = "2.15", "1.11"
+    assert submit(api.url, "--data=prepare", "--server-version=2.15") == 0
+
+
+@pytest.mark.parametrize(
+    ("override", "named"),
+    [
+        ("cluster.train.memory=256Mi", "cluster.train.memory"),
+        ("cluster.other.memory=400M", "cluster.other.memory"),
+        ("cluster.train.gpus=16", "models.local-siren.train.batch_size"),
+        ("cluster.train={gpus: 1, gpu_type: A100}", "cluster.train.gpu_type"),
+        ("cluster.analysis.node_selector={card: Tesla T4}", "cluster.analysis.node_selector"),
+        ("cluster.tracking_uri=http://localhost:5000", "cluster.tracking_uri"),
+        ("cluster.mounts={photos: /scratch/}", "cluster.mounts.photos"),
+        ("cluster.mounts={a: /data, b: /data}", "cluster.mounts.b"),
+    ],
+)
+def test_settings_that_no_pod_could_satisfy_start_no_run(api, capsys, override, named):
+    assert submit(api.url, "--data=prepare", f"--set={override}") == 2
+    assert named in capsys.readouterr().err
+    assert not api.experiments
+
+
+def test_the_wait_outlasts_a_server_that_falters(api, capsys):
+    running = (200, '{"state": "RUNNING"}')
+    api.faults[RUN_ID] = [(502, "Bad Gateway"), (503, ""), running, *[(0, "")] * 6, (429, "")]
+    assert submit(api.url, "--data=prepare", "--wait") == 0
+    assert capsys.readouterr().err.count("Still waiting") == 2
+    assert api.faults[RUN_ID] == []
+
+
+@pytest.mark.parametrize(
+    "faults", [[(401, "Jwt is expired")], [(200, "<html>Log in</html>")], [(502, "")] * 3], ids=str
+)
+def test_losing_sight_of_a_run_is_not_its_failure(api, capsys, monkeypatch, faults):
+    monkeypatch.setattr(submission, "MOST_FAILURES", 3)
+    api.faults[RUN_ID] = list(faults)
+    assert submit(api.url, "--data=prepare", "--wait") == 3
+
+    again = capsys.readouterr().err.split("`")[-2].split()[1:]
+    assert main(pipeline.build, again) == 0
+    api.final_state = "FAILED"
+    assert main(pipeline.build, again) == 1
+    api.token = "newer"
+    assert main(pipeline.build, again) == 3

@@ -1,4 +1,5 @@
 import json
+import os
 from pathlib import Path
 
 import pytest
@@ -7,6 +8,7 @@ from kfp import dsl
 from hyperinr.cluster import tasks
 from hyperinr.cluster.datasets import StoredData
 from hyperinr.cluster.encoding import encode
+from hyperinr.cluster.environment import IN_CLUSTER, name_in_pod
 from hyperinr.data.prepared import PreparedData
 
 
@@ -31,6 +33,14 @@ def test_the_dataset_artifact_holds_the_manifest_and_location_but_no_arrays(smok
 
 
 def test_a_pod_never_downloads_a_data_set(monkeypatch):
-    monkeypatch.setenv(tasks.IN_CLUSTER, "1")
+    monkeypatch.setenv(IN_CLUSTER, "1")
     with pytest.raises(SystemExit, match="cannot prepare cifar10"):
         tasks.fingerprint(encode({"data": {"source": "cifar10"}}), data_hash="")
+
+
+def test_a_step_uses_our_store_and_keys_and_not_the_launchers(monkeypatch):
+    launchers = {"AWS_ACCESS_KEY_ID": "theirs", "AWS_SESSION_TOKEN": "theirs"}
+    ours = {"AWS_ACCESS_KEY_ID": "ours", "AWS_ENDPOINT_URL": "http://127.0.0.1:8333"}
+    monkeypatch.setattr(os, "environ", launchers | {name_in_pod(name): value for name, value in ours.items()})
+    with tasks.workspace():
+        assert {name: value for name, value in os.environ.items() if name.startswith("AWS_")} == ours

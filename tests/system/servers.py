@@ -4,7 +4,7 @@ import os
 import re
 import signal
 import tempfile
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 
 from ruamel.yaml import YAML
@@ -43,14 +43,18 @@ def postgres(password):
 
 
 @contextmanager
-def mlflow_from_manifest(folder, s3_server):
-    """Yield the server's port. Only the addresses differ from the manifest: they are all on loopback."""
+def mlflow_from_manifest(folder, s3_server, inside=lambda env: nullcontext([])):
+    """Yield the server's port. Only the addresses differ from the manifest: they are all on loopback.
+
+    `inside(env)` yields the words that put the command in a container.
+    """
     deployment = next(item for item in YAML(typ="safe").load_all(MANIFEST) if item["kind"] == "Deployment")
     (container,) = deployment["spec"]["template"]["spec"]["containers"]
-    env = {variable["name"]: variable.get("value", "") for variable in container["env"]}
+    env = YAML(typ="safe").load(MANIFEST.with_name("config.yaml"))["data"]
+    env |= {variable["name"]: variable.get("value", "") for variable in container["env"]}
     env |= {**s3_server.env, "BUCKET": s3_server.bucket, "NAMESPACE": NAMESPACE, "PGPASSWORD": "for tests"}
     port = processes.free_port()
-    with postgres(env["PGPASSWORD"]) as postgres_port:
+    with postgres(env["PGPASSWORD"]) as postgres_port, inside(env) as prefix:
         line = " ".join(container["command"] + container["args"])
         for pattern, local in {
             r"--host=\S+": "--host=127.0.0.1",
@@ -61,7 +65,7 @@ def mlflow_from_manifest(folder, s3_server):
             assert count == 1, f"{pattern} is not in the manifest"
         command = re.sub(r"\$\((\w+)\)", lambda match: env[match[1]], line).split()
         with processes.running(
-            command,
+            [*prefix, *command],
             folder / "log",
             ready=lambda: processes.answers(f"http://127.0.0.1:{port}/health"),
             cwd=folder,

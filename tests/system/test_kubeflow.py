@@ -19,6 +19,7 @@ from hyperinr.cluster import tasks
 from hyperinr.cluster.commands import main
 from hyperinr.cluster.datasets import StoredData
 from hyperinr.cluster.encoding import encode
+from hyperinr.cluster.environment import IN_CLUSTER
 from hyperinr.cluster.plan import Plan
 from hyperinr.data.prepared import PreparedData
 from hyperinr.settings import load_settings, preset_path
@@ -152,8 +153,30 @@ def test_submit_sends_the_hash_of_current_pushed_data_only(
         assert submit()[0] == 0
 
 
-def test_the_cluster_prepares_an_s3_folder_and_notices_a_new_image(s3_folder, tmp_path, monkeypatch):
-    monkeypatch.setenv(tasks.IN_CLUSTER, "1")
+def test_submit_refuses_a_version_aware_remote_and_data_too_large_for_a_pod(clone, shared_data, capsys):
+    with kubeflow_api(shared_data) as api:
+
+        def refusal(*options):
+            assert main(pipeline.build, ["submit", f"--host={api.url}", *options]) == 1
+            return capsys.readouterr().err
+
+        lock = read_yaml(clone / "dvc.lock")
+        (output,) = lock["stages"]["prepare"]["outs"]
+        output["size"] = 30 * 2**30
+        YAML().dump(lock, clone / "dvc.lock")
+        assert "30.00Gi: raise cluster.volume_size" in refusal()
+
+        processes.run(["dvc", "remote", "modify", "store", "version_aware", "true"])
+        assert "must not be version_aware" in refusal("--set=cluster.volume_size=40Gi")
+        output["files"] = [{"relpath": "manifest.json", "md5": output.pop("md5")[:32], "size": 1}]
+        YAML().dump(lock, clone / "dvc.lock")  # as a push to that remote leaves it
+        assert "must not be version_aware" in refusal()
+
+
+def test_the_cluster_prepares_an_s3_folder_and_notices_a_new_image_or_lost_data(
+    s3_server, s3_folder, tmp_path, monkeypatch
+):
+    monkeypatch.setenv(IN_CLUSTER, "1")
     random = np.random.default_rng(0)
 
     def add_image(number):
@@ -162,17 +185,28 @@ def test_the_cluster_prepares_an_s3_folder_and_notices_a_new_image(s3_folder, tm
 
     for number in range(29):
         add_image(number)
-    settings = encode({"data": {"source": "folder", "path": f"{s3_folder}/photos", "size": 16}})
+    source, storage = {"source": "folder", "path": f"{s3_folder}/photos", "size": 16}, f"{s3_folder}/cluster"
+    settings = encode({"data": source, "cluster": {"storage": storage}})
     before = tasks.fingerprint(settings, "")
     assert tasks.fingerprint(settings, "") == before
     add_image(29)
-    assert tasks.fingerprint(settings, "") != before
+    key = tasks.fingerprint(settings, "")
+    assert key != before
 
     data = dsl.Dataset(uri=str(tmp_path / "artifact"))
-    tasks.prepare(settings, "", "", f"{s3_folder}/cluster", data)
+    tasks.prepare(settings, "", "", storage, data)
     StoredData(data.metadata["remote"], data.metadata["hash"]).fetch(tmp_path / "copy")
     manifest = PreparedData.open(tmp_path / "copy").manifest
     assert (sum(manifest.counts.values()), manifest.classes) == (30, ["class 0", "class 1"])
+
+    assert tasks.fingerprint(settings, "") == key
+    s3_server.delete(max(s3.list_objects(storage), key=lambda entry: entry.size).uri)
+    after_a_loss = tasks.fingerprint(settings, "")
+    tasks.prepare(settings, "", "", storage, data)
+    assert tasks.fingerprint(settings, "") == after_a_loss != key
+    for entry in list(s3.list_objects(storage)):
+        s3_server.delete(entry.uri)
+    assert tasks.fingerprint(settings, "") not in (key, after_a_loss)
 
 
 def test_a_component_with_several_gpus_trains_under_torchrun(project, s3_folder, tmp_path, monkeypatch):

@@ -156,6 +156,6 @@ def test_the_pipelines_account_reads_only_what_kubeflow_needs(kubectl, namespace
 
 def test_the_trainer_job_fits_kubeflows_own_models():
     custom = [entry for entry in build("multinode") if entry["kind"] in TRAINER_KINDS]
-    assert len(custom) == 2
+    assert [entry["kind"] for entry in custom] == ["TrainingRuntime", "TrainJob"]  # as Trainer needs them
     for entry in custom:  # the models drop keys that they do not know
         assert TRAINER_KINDS[entry["kind"]].from_dict(entry).to_dict() == entry

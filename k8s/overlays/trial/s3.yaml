@@ -60,7 +60,7 @@ spec:
             timeoutSeconds: 10
             failureThreshold: 6
           resources:
-            requests: {cpu: 100m, memory: 512Mi}
+            requests: {cpu: 20m, memory: 512Mi}
             limits: {cpu: "2", memory: 2Gi}
           securityContext:
             allowPrivilegeEscalation: false

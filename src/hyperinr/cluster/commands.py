@@ -4,7 +4,7 @@ import os
 import sys
 import tempfile
 import warnings
-from argparse import ArgumentParser, Namespace
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Callable, Sequence
 from contextlib import redirect_stdout
 from pathlib import Path
@@ -12,9 +12,12 @@ from typing import Any
 
 from kfp import compiler, local
 
+from hyperinr.cluster.feasibility import check_feasible
 from hyperinr.cluster.plan import Plan
+from hyperinr.cluster.sizing import describe_pods
 from hyperinr.cluster.sources import check_pods_can_prepare, pushed_data
-from hyperinr.cluster.submission import Server
+from hyperinr.cluster.submission import LostRunError, RequestError, Server
+from hyperinr.cluster.versions import OLDEST, Version
 from hyperinr.errors import HyperinrError, UsageError
 from hyperinr.settings import Settings, load_settings
 from hyperinr.storage.atomic import whole_file
@@ -28,10 +31,10 @@ def main(build: Build, argv: Sequence[str] | None = None) -> int:
     """Run one command on the DAG that `build` makes, and return its exit status."""
     args = _parser().parse_args(argv)
     try:
-        args.run(build, args)
+        args.command(build, args)
     except (HyperinrError, OSError) as error:
         print(f"pipeline.py: {error}", file=sys.stderr)
-        return 2 if isinstance(error, UsageError) else 1
+        return 2 if isinstance(error, UsageError) else 3 if isinstance(error, LostRunError) else 1
     except KeyboardInterrupt:
         print("pipeline.py: Interrupted. A run that was submitted goes on.", file=sys.stderr)
         return 130
@@ -48,7 +51,7 @@ def _parser() -> ArgumentParser:
         command.add_argument(
             "--set", action="append", default=[], metavar="KEY=VALUE", help="change a setting for this once"
         )
-        command.set_defaults(run=run)
+        command.set_defaults(command=run)
         return command
 
     compiling = add("compile", _compile)
@@ -60,9 +63,25 @@ def _parser() -> ArgumentParser:
     here.add_argument("--data", choices=("dvc", "prepare"), default="prepare", help="as for submit")
 
     submit = add("submit", _submit)
-    submit.add_argument("--host", required=True, metavar="URL", help="the Kubeflow Pipelines API")
+    waiting = commands.add_parser("wait", help=_wait.__doc__, description=_wait.__doc__)
+    waiting.add_argument("run", metavar="RUN", help="the ID at the end of the run's URL")
+    waiting.set_defaults(command=_wait)
+    for command in (submit, waiting):
+        command.add_argument("--host", required=True, metavar="URL", help="the Kubeflow Pipelines API")
+        command.add_argument(
+            "--token", help="a bearer token (default: KFP_TOKEN, which keeps it out of `ps`)"
+        )
+    for command, default in ((compiling, OLDEST), (submit, "the one that it reports")):
+        command.add_argument(
+            "--no-cache", action="store_true", help="run every step, whatever Kubeflow has cached"
+        )
+        command.add_argument(
+            "--server-version",
+            type=_version,
+            metavar="X.Y",
+            help=f"the server's version (default: {default})",
+        )
     submit.add_argument("--namespace", help="your profile's namespace, on a multi-user server")
-    submit.add_argument("--token", help="a bearer token (default: KFP_TOKEN, which keeps it out of `ps`)")
     submit.add_argument("--experiment", help="Kubeflow's experiment (default: the project's name)")
     submit.add_argument("--wait", action="store_true", help="wait for the run, and fail if it does")
     submit.add_argument(
@@ -73,13 +92,23 @@ def _parser() -> ArgumentParser:
     return parser
 
 
+def _version(text: str) -> Version:
+    version = Version.parse(text)
+    if version is None or version < OLDEST:
+        raise ArgumentTypeError(f"expected a version of Kubeflow Pipelines from {OLDEST} on")
+    return version
+
+
 def _compile(build: Build, args: Namespace) -> None:
     """Write the pipeline as YAML."""
     if args.output.suffix != ".yaml":
         raise UsageError(f"The compiled pipeline's name must end in .yaml, not {args.output.name!r}.")
     if args.output.name in (args.params.name, "dvc.yaml"):
         raise UsageError(f"That would replace your {args.output.name}; choose another name.")
-    _write(build, load_settings(args.params, args.set), args.output)
+    settings = load_settings(args.params, args.set)
+    _write(
+        build, Plan(settings, server=args.server_version or OLDEST, use_cache=not args.no_cache), args.output
+    )
     print(args.output)
 
 
@@ -103,7 +132,9 @@ def _local(build: Build, args: Namespace) -> None:
 def _submit(build: Build, args: Namespace) -> None:
     """Start a run on a cluster and print its URL."""
     settings = load_settings(args.params, args.set)
-    server = Server(args.host, args.namespace, args.token or os.environ.get("KFP_TOKEN"))
+    check_feasible(settings)
+    server = Server(args.host, args.namespace, _token(args))
+    version = server.check(settings.cluster, args.server_version)
     arguments = {"git_commit": git_commit() or ""}
     if args.data == "dvc" or (args.data is None and not is_s3(settings.data.path)):
         arguments |= _data_arguments(settings)
@@ -111,11 +142,24 @@ def _submit(build: Build, args: Namespace) -> None:
         check_pods_can_prepare(settings)
     with tempfile.TemporaryDirectory() as scratch:
         package = Path(scratch, "pipeline.yaml")
-        _write(build, settings, package)
+        _write(build, Plan(settings, server=version, use_cache=not args.no_cache), package)
         run_id = server.start(package, arguments, settings, args.experiment)
     print(server.url(run_id), flush=True)
     if args.wait:
         server.wait(run_id)
+
+
+def _wait(build: Build, args: Namespace) -> None:
+    """Wait for a run, and fail if it does."""
+    try:
+        server = Server(args.host, None, _token(args))
+    except RequestError as error:
+        raise LostRunError(str(error)) from error
+    server.wait(args.run)
+
+
+def _token(args: Namespace) -> str | None:
+    return args.token or os.environ.get("KFP_TOKEN")
 
 
 def _data_arguments(settings: Settings) -> dict[str, str]:
@@ -123,8 +167,11 @@ def _data_arguments(settings: Settings) -> dict[str, str]:
     return {"data_remote": data.remote, "data_hash": data.hash}
 
 
-def _write(build: Build, settings: Settings, path: Path) -> None:
-    plan = Plan(settings)
+def _write(build: Build, plan: Plan, path: Path) -> None:
+    print(describe_pods(plan.settings), file=sys.stderr)
+    if plan.is_on_nodes:
+        image = plan.settings.cluster.image
+        print(f"cluster.image names no registry, so {image} must already be on the nodes.", file=sys.stderr)
     if not plan.is_pinned:
         print("Caching is off, since cluster.image is not named by its digest.", file=sys.stderr)
     with whole_file(path) as draft:

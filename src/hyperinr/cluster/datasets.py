@@ -43,14 +43,22 @@ class StoredData:
 
     def fetch(self, folder: Path, only: str | None = None) -> None:
         """Copy the files, or `only` the one of that name, into `folder` and check them against the hash."""
-        with tempfile.TemporaryDirectory() as scratch:
-            file = Path(scratch, "listing")
-            self._get([(self.hash, file)])
-            listing = json.loads(file.read_bytes())
-        wanted = [(entry["md5"], folder / entry["relpath"]) for entry in listing]
+        wanted = [(entry["md5"], folder / entry["relpath"]) for entry in self._listing()]
         if not all(path.resolve().is_relative_to(folder.resolve()) for _, path in wanted):
             raise HyperinrError(f"The data {self.hash} list a file outside their folder.")
         self._get((md5, path) for md5, path in wanted if only is None or path == folder / only)
+
+    def is_whole(self) -> bool:
+        """Whether the listing and each of its files are there."""
+        return _exists(address(self.remote, self.hash)) and all(
+            _exists(address(self.remote, entry["md5"])) for entry in self._listing()
+        )
+
+    def _listing(self) -> list[dict[str, str]]:
+        with tempfile.TemporaryDirectory() as scratch:
+            file = Path(scratch, "listing")
+            self._get([(self.hash, file)])
+            return json.loads(file.read_bytes())
 
     def _get(self, files: Iterable[tuple[str, Path]]) -> None:
         copies = [(address(self.remote, md5), path, md5) for md5, path in files]
@@ -74,6 +82,10 @@ def md5_of(path: Path) -> str:
 
 def address(remote: str, md5: str) -> str:
     return f"{remote.rstrip('/')}/files/md5/{md5[:2]}/{md5[2:]}"
+
+
+def _exists(place: str) -> bool:
+    return s3.exists(place) if s3.is_s3(place) else Path(place).is_file()
 
 
 def _put(path: Path, remote: str, suffix: str = "") -> str:

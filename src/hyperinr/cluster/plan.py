@@ -7,18 +7,19 @@ from typing import Any
 from kfp import dsl, kubernetes
 
 from hyperinr.cluster.encoding import encode
-from hyperinr.cluster.tasks import IN_CLUSTER
+from hyperinr.cluster.environment import IN_CLUSTER, S3_SETTINGS, name_in_pod
+from hyperinr.cluster.sizing import PodSize, pod_size
+from hyperinr.cluster.versions import OLDEST, WITH_RETRY_POLICY, WITH_SECURITY_CONTEXT, Version
 from hyperinr.settings import Settings
 from hyperinr.settings.cluster import Resources
 from hyperinr.steps.catalogue import STEPS
 from hyperinr.storage.s3 import is_s3
 
-ANALYSIS = ("evaluate", "refine", "probe", "superres", "fit")
 # The first looks at the source as it is now. The others write to MLflow, of which the cache knows nothing.
 ALWAYS_RUN = ("fingerprint", "report", "register")
 USER = 1000  # the Dockerfile's
-IMAGE_LPIPS = "/opt/lpips"  # the Dockerfile's
 VOLUME = "/scratch"
+SHARED_MEMORY = "/dev/shm"
 POD_NAME = "hyperinr-step"  # what the network policies in k8s/ let in
 # Argo counts running time towards this, and kills a retry that passes it. Kubeflow's default is one hour.
 RETRY_WINDOW = "90d"
@@ -29,6 +30,9 @@ class Plan:
     settings: Settings
     local_folder: Path | None = None
     """Set for a run on this machine, which has no pods and keeps everything here."""
+    server: Version = OLDEST
+    """The pipeline uses nothing newer."""
+    use_cache: bool = True
 
     @property
     def storage(self) -> str:
@@ -49,13 +53,13 @@ class Plan:
     def settings_for(self, step: str) -> str:
         """Only what the step reads, since this is part of its cache key."""
         if step == "fingerprint":
-            mounts = {"mounts": self.settings.cluster.mounts}
-            return encode({**self._sections("data"), "cluster": mounts})
+            places = self.settings.cluster.model_dump(include={"mounts", "storage"})
+            return encode({**self._sections("data"), "cluster": places})
         models = ["models"] if "models" in STEPS[step].inputs else []
         return encode(self._sections(*STEPS[step].sections, *models))
 
     def gpus(self, step: str) -> int:
-        return self._resources(step).gpus
+        return self.settings.cluster.resources(step).gpus
 
     def place(self, task: dsl.PipelineTask, step: str) -> dsl.PipelineTask:
         """Give `task` the pod of `step`."""
@@ -64,15 +68,20 @@ class Plan:
             return task
         cluster = self.settings.cluster
         task.set_container_image(cluster.image)
-        if not self.is_pinned:  # or nodes could run different code under one tag
+        if self.is_on_nodes:
+            kubernetes.set_image_pull_policy(task, "Never")
+        elif not self.is_pinned:  # or nodes could run different code under one tag
             kubernetes.set_image_pull_policy(task, "Always")
         if cluster.pull_secrets:
             kubernetes.set_image_pull_secrets(task, list(cluster.pull_secrets))
         if cluster.retries:
-            task.set_retry(cluster.retries, "30s", 2, RETRY_WINDOW, policy=cluster.retry_policy)
-        kubernetes.set_security_context(task, run_as_user=USER, run_as_group=USER, run_as_non_root=True)
+            task.set_retry(cluster.retries, "30s", 2, RETRY_WINDOW, policy=self._retry_policy)
+        if (
+            self.server >= WITH_SECURITY_CONTEXT
+        ):  # the image's own user; the restricted standard wants it said
+            kubernetes.set_security_context(task, run_as_user=USER, run_as_group=USER, run_as_non_root=True)
         kubernetes.add_pod_label(task, "app.kubernetes.io/name", POD_NAME)
-        _ask_for(task, self._resources(step))
+        _ask_for(task, cluster.resources(step), pod_size(self.settings, step))
         self._add_volumes(task)
         self._add_environment(task)
         return task
@@ -81,8 +90,20 @@ class Plan:
     def is_pinned(self) -> bool:
         return "@sha256:" in self.settings.cluster.image
 
+    @property
+    def is_on_nodes(self) -> bool:
+        """Whether the image's name leads to no registry, as after `kind load`."""
+        return "/" not in self.settings.cluster.image
+
+    @property
+    def _retry_policy(self) -> str | None:
+        policy = self.settings.cluster.retry_policy
+        if policy != "auto":
+            return policy
+        return "Always" if self.server >= WITH_RETRY_POLICY else None
+
     def _is_cached(self, step: str) -> bool:
-        if self.local_folder or not self.is_pinned or step in ALWAYS_RUN:
+        if self.local_folder or not (self.use_cache and self.is_pinned) or step in ALWAYS_RUN:
             return False
         return not (self._has_own_lpips and "lpips" in STEPS[step].sections)  # the file can change
 
@@ -95,16 +116,7 @@ class Plan:
         tree = self.settings.model_dump(mode="json")
         if not self.local_folder:
             tree["tracking"]["uri"] = self.settings.cluster.tracking_uri
-            lpips = tree["lpips"]
-            if (
-                lpips["backbone"] != "none" and not self._has_own_lpips
-            ):  # pods neither download nor see a laptop
-                lpips["weights"] = f"{IMAGE_LPIPS}/{lpips['backbone']}.safetensors"
         return {name: tree[name] for name in names}
-
-    def _resources(self, step: str) -> Resources:
-        cluster = self.settings.cluster
-        return cluster.train if step == "train" else cluster.analysis if step in ANALYSIS else cluster.other
 
     def _add_volumes(self, task: dsl.PipelineTask) -> None:
         """Each pod has a volume of its own, so pods can run at once on any nodes."""
@@ -127,18 +139,20 @@ class Plan:
         cluster = self.settings.cluster
         for name, value in {IN_CLUSTER: "1", "TMPDIR": VOLUME, "XDG_CACHE_HOME": f"{VOLUME}/cache"}.items():
             task.set_env_variable(name, value)
-        address = {name: name for name in ("AWS_ENDPOINT_URL", "AWS_DEFAULT_REGION")}
+        address = {name: name_in_pod(name) for name in S3_SETTINGS}
         kubernetes.use_config_map_as_env(task, cluster.config_map, address, optional=True)
         for secret, keys in cluster.secrets.items():
-            kubernetes.use_secret_as_env(task, secret, {key: key for key in keys})
+            kubernetes.use_secret_as_env(task, secret, {key: name_in_pod(key) for key in keys})
 
 
-def _ask_for(task: dsl.PipelineTask, resources: Resources) -> None:
-    task.set_cpu_request(str(resources.cpus)).set_cpu_limit(str(resources.cpus))
-    task.set_memory_request(resources.memory).set_memory_limit(resources.memory)
+def _ask_for(task: dsl.PipelineTask, resources: Resources, size: PodSize) -> None:
+    task.set_cpu_request(f"{size.cpus:g}").set_cpu_limit(str(size.cpu_limit))
+    task.set_memory_request(size.memory)
+    if resources.memory:  # an estimate is no reason to kill a step
+        task.set_memory_limit(resources.memory)
     # Libraries would start a thread for each core of the node.
-    task.set_env_variable("OMP_NUM_THREADS", str(max(1, resources.cpus // max(1, resources.gpus))))
-    kubernetes.empty_dir_mount(task, "hyperinr-shm", "/dev/shm", "Memory", resources.shared_memory)
+    task.set_env_variable("OMP_NUM_THREADS", str(size.threads))
+    kubernetes.empty_dir_mount(task, "hyperinr-shm", SHARED_MEMORY, "Memory", resources.shared_memory)
     if resources.gpus:  # constants: inside a loop, Kubeflow cannot take these from a pipeline parameter
         task.set_accelerator_type(resources.gpu_type).set_accelerator_limit(resources.gpus)
     for label, value in resources.node_selector.items():

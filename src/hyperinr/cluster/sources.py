@@ -11,11 +11,16 @@ from ruamel.yaml import YAML, YAMLError
 from hyperinr.cluster.datasets import StoredData, address, md5_of
 from hyperinr.errors import HyperinrError, require_extra
 from hyperinr.settings import Settings
+from hyperinr.settings.cluster import size_in_bytes
 from hyperinr.settings.data import DataSettings
 from hyperinr.steps import code
 from hyperinr.storage.s3 import is_s3
 
 REMEDY = "Run `dvc repro prepare` and `dvc push prepare`."
+PLAIN_REMOTE = (
+    "Pods read files by their hash, so the default remote must not be version_aware or worktree. Add a plain "
+    "one with `dvc remote add -d NAME s3://BUCKET/PATH`, then `dvc repro -f prepare` and `dvc push prepare`."
+)
 
 
 def check_pods_can_prepare(settings: Settings) -> None:
@@ -34,8 +39,15 @@ def pushed_data(settings: Settings) -> StoredData:
     """The prepared data in dvc.lock, provided that they are what `settings` give, and are on the remote."""
     stage = _locked_stage()
     _check_current(stage, settings)
-    listing = stage["outs"][0]["md5"]
-    return StoredData(_remote_holding(listing), listing)
+    output = stage["outs"][0]
+    if "md5" not in output:  # a push to a version-aware remote puts a list of files in its place
+        raise HyperinrError(f"dvc.lock gives the prepared data no hash. {PLAIN_REMOTE}")
+    if output.get("size", 0) >= size_in_bytes(settings.cluster.volume_size):
+        raise HyperinrError(
+            f"Each pod copies the prepared data, which take {output['size'] / 2**30:.2f}Gi: "
+            f"raise cluster.volume_size from {settings.cluster.volume_size}."
+        )
+    return StoredData(_remote_holding(output["md5"]), output["md5"])
 
 
 def _locked_stage() -> dict[str, Any]:
@@ -59,7 +71,7 @@ def _check_current(stage: dict[str, Any], settings: Settings) -> None:
         raise HyperinrError(f"The data in dvc.lock are stale: data.{changed[0]} has changed. {REMEDY}")
     with tempfile.TemporaryDirectory() as scratch:
         code.run(settings, Path(scratch))
-        if md5_of(Path(scratch, "prepare.txt")) not in [dependency["md5"] for dependency in stage["deps"]]:
+        if md5_of(Path(scratch, "prepare.txt")) not in [entry.get("md5") for entry in stage["deps"]]:
             raise HyperinrError(
                 f"The data in dvc.lock are stale: their source or the preparing code has changed. {REMEDY}"
             )
@@ -72,12 +84,19 @@ def _remote_holding(listing: str) -> str:
 
     try:
         with Repo() as repo:
-            url = repo.config["remote"].get(repo.config["core"].get("remote"), {}).get("url")
-            missing = _missing(repo.cloud.get_remote().odb, listing) if is_s3(url) else []
+            remote = repo.config["remote"].get(repo.config["core"].get("remote"), {})
+            url = remote.get("url")
+            if not is_s3(url):
+                raise HyperinrError(
+                    "DVC's default remote must be on S3: `dvc remote add -d NAME s3://BUCKET/PATH`."
+                )
+            if remote.get("version_aware") or remote.get("worktree"):
+                raise HyperinrError(PLAIN_REMOTE)
+            missing = _missing(repo.cloud.get_remote().odb, listing)
+    except HyperinrError:
+        raise
     except Exception as error:  # DVC passes on whatever its file systems raise
         raise HyperinrError(f"Cannot check the DVC remote: {' '.join(str(error).split())}") from error
-    if not is_s3(url):
-        raise HyperinrError("DVC's default remote must be on S3: `dvc remote add -d NAME s3://BUCKET/PATH`.")
     if missing == [listing]:
         raise HyperinrError(f"The prepared data are not on {url}. Run `dvc push prepare`.")
     if missing:

@@ -14,8 +14,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from hyperinr.cli.main import main
+from hyperinr.cluster import receipts
 from hyperinr.cluster.datasets import StoredData
 from hyperinr.cluster.encoding import decode
+from hyperinr.cluster.environment import is_in_cluster, restore_names
 from hyperinr.cluster.sources import check_pods_can_prepare
 from hyperinr.data.fingerprint import source_fingerprint
 from hyperinr.data.prepared import MANIFEST, Manifest
@@ -26,19 +28,20 @@ from hyperinr.training.record import TrainingRecord
 if TYPE_CHECKING:
     from kfp.dsl import HTML, Artifact, Dataset, Metrics, Model
 
-IN_CLUSTER = "HYPERINR_IN_CLUSTER"
 LOCATION = "location.json"
 
 
 def fingerprint(settings: str, data_hash: str) -> str:
-    """Changes whenever the data do."""
+    """Changes whenever the data do, and when data that the cluster prepared are lost."""
     if data_hash:
         return data_hash
     with workspace():
         parsed = decode(settings)
-        if os.environ.get(IN_CLUSTER):
-            check_pods_can_prepare(parsed)
-        return source_fingerprint(parsed.data)
+        if not is_in_cluster():  # there is no cache either
+            return source_fingerprint(parsed.data)
+        check_pods_can_prepare(parsed)
+        stamp = receipts.current_stamp(_data_remote(parsed.cluster.storage), parsed.data)
+        return f"{source_fingerprint(parsed.data)}-{stamp}"
 
 
 def prepare(settings: str, data_remote: str, data_hash: str, storage: str, data: "Dataset") -> None:
@@ -47,8 +50,11 @@ def prepare(settings: str, data_remote: str, data_hash: str, storage: str, data:
         if data_hash:
             stored = StoredData(data_remote, data_hash)
         else:
-            launch("prepare", decode(settings), scratch, scratch / "data", {})
-            stored = StoredData.store(scratch / "data", f"{storage.rstrip('/')}/data")
+            parsed = decode(settings)
+            launch("prepare", parsed, scratch, scratch / "data", {})
+            stored = StoredData.store(scratch / "data", _data_remote(storage))
+            if is_in_cluster():
+                receipts.record(stored, parsed.data)
         folder = Path(data.path)
         stored.fetch(folder, only=MANIFEST)
         (folder / LOCATION).write_text(json.dumps(asdict(stored)))
@@ -112,7 +118,8 @@ def show_page(report: "Artifact", page: "HTML") -> None:
 
 @contextmanager
 def workspace() -> Iterator[Path]:
-    """A folder on the pod's volume. A failure ends the pod with one line."""
+    """A folder on the pod's volume, with the step's variables set. A failure ends the pod with one line."""
+    restore_names()
     try:
         with tempfile.TemporaryDirectory(prefix="hyperinr-") as folder:
             yield Path(folder)
@@ -126,9 +133,13 @@ def promised_device(gpus: int) -> str:
         return "cpu"
     import torch
 
+    from hyperinr.models.devices import gpu_needs
+
     if (found := torch.cuda.device_count()) < gpus:
-        cause = "check the node's driver and device plugin" if torch.version.cuda else "this is a CPU build"
-        raise HyperinrError(f"This step was promised {gpus} GPU(s), and torch finds {found}: {cause}.")
+        raise HyperinrError(
+            f"This step was promised {gpus} GPU(s), and torch finds {found}. {gpu_needs()} "
+            "To use the CPU, set the step's gpus to 0 under cluster."
+        )
     return "cuda"
 
 
@@ -152,6 +163,10 @@ def launch(
         status = subprocess.call([*launcher, "-m", "hyperinr.cli.main", *command])
     if status:
         sys.exit(status)
+
+
+def _data_remote(storage: str) -> str:
+    return f"{storage.rstrip('/')}/data"
 
 
 def _fetch(data: "Dataset", scratch: Path) -> dict[str, Any]:

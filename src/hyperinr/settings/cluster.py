@@ -26,6 +26,18 @@ Folder = Annotated[str, _written_as(r"/.+", "an absolute path")]
 Image = Annotated[str, _written_as(r"\w[\w./:-]*(@sha256:[0-9a-f]{64})?", "NAME:TAG or NAME@sha256:DIGEST")]
 
 
+def size_in_bytes(size: str) -> int:
+    number = size.rstrip("MGTi")
+    return int(number) * (1024 if size.endswith("i") else 1000) ** ("MGT".index(size[len(number)]) + 2)
+
+
+def pod_of(step: str) -> str:
+    """The subsection that sizes the step's pod."""
+    if step in ("fingerprint", "prepare", "report", "register"):
+        return "other"
+    return "train" if step == "train" else "analysis"
+
+
 class Toleration(Section):
     key: str | None = None
     operator: Literal["Equal", "Exists"] = "Equal"
@@ -45,8 +57,10 @@ class Resources(Section):
     gpus: int = Field(0, ge=0, le=64)
     gpu_type: str = Field("nvidia.com/gpu", min_length=1)
     """The Kubernetes resource to ask for. Choose the card with `node_selector`."""
-    cpus: int = Field(2, ge=1, le=1024)
-    memory: Size = "8Gi"
+    cpus: int | None = Field(None, ge=1, le=1024)
+    """Both request and limit. Null follows the step's work and its GPUs."""
+    memory: Size | None = None
+    """Both request and limit. Null asks for what the step is expected to use, and sets no limit."""
     shared_memory: Size = "1Gi"
     """Size of /dev/shm, through which training processes talk. What is used counts towards `memory`."""
     node_selector: dict[str, str] = Field(default_factory=dict)
@@ -62,7 +76,8 @@ class ClusterSettings(Section):
     image: Image = "hyperinr:latest"
     """Only an image named by its digest turns caching on, since a tag can move."""
     pull_secrets: tuple[ObjectName, ...] = ()
-    service_account: ObjectName = "hyperinr-pipeline"
+    service_account: ObjectName | None = None
+    """Null is the server's own. From Kubeflow Pipelines 2.18 on, the server must allow any other."""
     secrets: dict[ObjectName, list[Variable]] = Field(
         default_factory=lambda: {"hyperinr-s3": ["AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"]}
     )
@@ -80,8 +95,8 @@ class ClusterSettings(Section):
     mounts: dict[ObjectName, Folder] = Field(default_factory=dict)
     """Existing claims, and where every step sees them."""
     retries: int = Field(2, ge=0, le=100)
-    retry_policy: Literal["Always", "OnFailure", "OnError"] | None = "Always"
-    """Argo's policy. Servers before Kubeflow Pipelines 2.18 take only null."""
+    retry_policy: Literal["auto", "Always", "OnFailure", "OnError"] | None = "auto"
+    """Argo's policy, which needs Kubeflow Pipelines 2.18. `auto` is Always there; null leaves it out."""
     train: TrainResources = TrainResources()
     analysis: Resources = Resources()
     """For evaluate, refine, probe, superres and fit."""
@@ -95,6 +110,9 @@ class ClusterSettings(Section):
         if not re.fullmatch(r"s3://[^/@:]+(/.*)?", self.storage):
             raise ValueError("storage must be s3://BUCKET/PATH, with the keys left to a Secret")
         return self
+
+    def resources(self, step: str) -> Resources:
+        return getattr(self, pod_of(step))
 
     def is_mounted(self, path: str) -> bool:
         return any(PurePosixPath(path).is_relative_to(folder) for folder in self.mounts.values())
