@@ -168,7 +168,9 @@ def ask(registered, free_port, tmp_path_factory):
     with processes.running(
         command, folder / "log", ready=lambda: processes.answers(f"{url}/ping"), cwd=folder, env=env
     ):
-        yield lambda body: requests.post(f"{url}/invocations", json=body, timeout=processes.PATIENCE)
+        yield lambda body=None, **options: requests.post(
+            f"{url}/invocations", json=body, timeout=processes.PATIENCE, **options
+        )
 
 
 def test_the_served_model_takes_any_size_and_scale(ask, smoke_models):
@@ -183,12 +185,32 @@ def test_the_served_model_takes_any_size_and_scale(ask, smoke_models):
     assert ask({"inputs": rows[:1]}).json()["predictions"] == reply.json()["predictions"][:1]
 
 
+def test_each_form_of_request_takes_scale_and_refuses_any_other_key(ask):
+    image = to_base64(noise(8, 8))
+
+    def replies(key):
+        row = {"image": image, key: 4}
+        yield from (ask({form: [row]}) for form in ("dataframe_records", "inputs", "instances"))
+        yield ask({"dataframe_split": {"columns": list(row), "data": [list(row.values())]}})
+        yield ask({"inputs": row})
+        yield ask({"inputs": {name: [value] for name, value in row.items()}})
+        yield ask(data=f"image,{key}\n{image},4\n", headers={"Content-Type": "text/csv"})
+
+    for reply in replies("scale"):
+        assert from_base64(reply.json()["predictions"][0]["image"]).shape == (32, 32, 3)
+    for reply in replies("Scale"):
+        assert (reply.status_code, "'Scale' is not a key" in reply.text) == (400, True)
+    for beside in {"scale": 4}, {"params": {"scale": 4}}:
+        reply = ask({"dataframe_records": [{"image": image}], **beside})
+        assert (reply.status_code, "has no place" in reply.text) == (400, True)
+
+
 @pytest.mark.parametrize(
     "row, cause",
     [
         ({"image": "photo.png"}, "not valid base64"),
         ({"image": "bm8gaW1hZ2U="}, "the image"),
-        ({"scale": 2}, "missing inputs ['image']"),
+        ({"scale": 2}, "image must be"),
         ({"image": to_base64(noise(8, 8)), "scale": -1}, "scale must be above 0"),
         ({"image": to_base64(noise(8, 8)), "scale": "big"}, "big"),
         ({"image": to_base64(noise(8, 8)), "scale": 1000}, "ask for 16,777,216"),

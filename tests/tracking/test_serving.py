@@ -2,12 +2,14 @@ import base64
 import math
 
 import numpy as np
+import pandas
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from hyperinr.errors import HyperinrError
 from hyperinr.models.folder import load_model
+from hyperinr.tracking.request_forms import check_body, rows_of
 from hyperinr.tracking.serving import answer
 from tests.tracking.helpers import from_base64, noise, to_base64
 
@@ -49,6 +51,8 @@ def test_base64_as_shells_and_browsers_write_it(model):
         ([{"image": "photo.png"}], "not valid base64"),
         ([{"image": base64.b64encode(b"some text").decode()}], "the image"),
         ([{"image": SMALL[:100]}], "the image"),
+        ([{"image": SMALL}, {"image": SMALL, "Scale": 4}], "'Scale' is not a key"),
+        ([{"image": SMALL, "scale": True}], "must be a number"),
         ([{"image": SMALL, "scale": 0}], "scale must be"),
         ([{"image": SMALL, "scale": math.inf}], "scale must be"),
         ([{"image": SMALL, "scale": 513}], "ask for 16,777,216"),
@@ -60,3 +64,19 @@ def test_base64_as_shells_and_browsers_write_it(model):
 def test_bad_requests_name_their_cause(model, rows, cause):
     with pytest.raises(HyperinrError, match=cause):
         answer(model, rows)
+
+
+def test_every_form_gives_the_same_rows_with_all_their_keys():
+    rows = [{"image": "a", "Scale": 4}, {"image": "b", "Scale": 4}]
+    arrays = [{key: np.array(value) for key, value in row.items()} for row in rows]
+    for form in pandas.DataFrame(rows), arrays, {"image": np.array(["a", "b"]), "Scale": np.array(4)}:
+        assert rows_of(form) == rows
+    with pytest.raises(HyperinrError, match="every row"):
+        rows_of({"image": np.array(["a", "b"]), "scale": np.array([4])})
+
+
+def test_a_key_beside_the_rows_is_refused():
+    check_body(b'{"inputs": [], "params": {}}')
+    for body in b'{"inputs": [], "scale": 4}', b'{"inputs": [], "params": {"scale": 4}}':
+        with pytest.raises(HyperinrError, match="has no place"):
+            check_body(body)

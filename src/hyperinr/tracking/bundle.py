@@ -20,14 +20,12 @@ def save_bundle(model_folder: Path, scratch: Path) -> Path:
     with zipfile.ZipFile(code, "w", zipfile.ZIP_DEFLATED, strict_timestamps=False) as archive:
         for path in sorted(PACKAGE.rglob("*.py")):
             archive.write(path, path.relative_to(PACKAGE.parent))
-    image = ColSpec("string", "image")
     mlflow.pyfunc.save_model(
         str(bundle),
         python_model=str(PACKAGE / "tracking" / "served_model.py"),
         artifacts={"model": str(model), "code": str(code)},
-        signature=ModelSignature(
-            Schema([image, ColSpec("double", "scale", required=False)]), Schema([image])
-        ),
+        # With a schema for the inputs, MLflow would drop a mistyped key before the model sees it.
+        signature=ModelSignature(outputs=Schema([ColSpec("string", "image")])),
         pip_requirements=_requirements(),
     )
     return bundle

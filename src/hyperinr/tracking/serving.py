@@ -18,12 +18,15 @@ from hyperinr.models.pictures import render_pictures
 MAX_IMAGES = 256
 MAX_INPUT_PIXELS = 2048 * 2048
 MAX_OUTPUT_PIXELS = 4096 * 4096
+KEYS = ("image", "scale")
 
 
 def answer(model: Hypernetwork, rows: Sequence[Mapping[str, Any]]) -> list[str]:
     """A base64 PNG for each row of `image` (a base64 file) and, optionally, `scale`."""
     if len(rows) > MAX_IMAGES:
         raise UsageError(f"A request may hold {MAX_IMAGES} images, not {len(rows)}.")
+    if unknown := [key for row in rows for key in row if key not in KEYS]:
+        raise UsageError(f"{unknown[0]!r} is not a key of a row, which takes image and scale.")
     jobs: list[tuple[Picture, tuple[int, int]]] = []
     pixels_in = pixels_out = 0
     for row in rows:  # all are checked before any is rendered
@@ -49,8 +52,12 @@ def _file_bytes(text: Any) -> bytes:
         raise UsageError(f"image is not valid base64: {error}.") from error
 
 
-def _scale(scale: float | None, model: Hypernetwork) -> float:
-    if scale is None or math.isnan(scale):  # a table's empty cell
+def _scale(given: Any, model: Hypernetwork) -> float:
+    try:
+        scale = math.nan if given is None else float(str(given))  # through text, so that true is not 1
+    except ValueError as error:
+        raise UsageError(f"scale must be a number, not {str(given)[:40]!r}.") from error
+    if math.isnan(scale):  # a table's empty cell
         return model.architecture.scale if model.is_residual else 1
     if not 0 < scale <= math.isqrt(MAX_OUTPUT_PIXELS):
         raise UsageError(f"scale must be above 0 and at most {math.isqrt(MAX_OUTPUT_PIXELS)}, not {scale:g}.")
