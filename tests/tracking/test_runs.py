@@ -5,7 +5,8 @@ import pytest
 
 from hyperinr.errors import HyperinrError
 from hyperinr.tracking import store
-from hyperinr.tracking.runs import COMMIT_TAG, git_commit, live_log, log_training
+from hyperinr.tracking.runs import COMMIT_TAG, PROCESS_TAG, live_log, log_training
+from hyperinr.tracking.workspace import git_commit
 from hyperinr.training.record import Point, TrainingRecord
 from tests.tracking.helpers import curve, runs_of
 
@@ -24,14 +25,48 @@ def record(smoke_settings):
     return after
 
 
+def statuses(client):
+    return [run.info.status for run in runs_of(client, "hyperinr")]
+
+
+def test_a_run_that_diverged_or_lost_its_process_does_not_stay_running(client, smoke_settings, record):
+    with subprocess.Popen(["true"]) as ended:
+        pass
+    lost = log_training(client, "hyperinr", record(fingerprint="lost"))
+    client.set_tag(lost.info.run_id, PROCESS_TAG, f"{socket.gethostname()}:{ended.pid}")
+    log_training(client, "hyperinr", record(fingerprint="alive"))
+    with pytest.raises(HyperinrError), live_log(smoke_settings) as on_progress:
+        on_progress(record(20.0))
+        raise HyperinrError("The loss is not finite.")
+    assert statuses(client) == ["KILLED", "RUNNING", "FAILED"]
+
+
+def test_parallel_trainings_and_experiments_never_share_a_curve(client, record, monkeypatch):
+    for psnrs in [(), (), (20.0,), (20.5,), (20.5, 21.5), (20.0, 21.0)]:
+        log_training(client, "p", record(*psnrs))
+    monkeypatch.setenv("DVC_EXP_BASELINE_REV", "0123456789")
+    for name in "one", "two", "one":
+        monkeypatch.setenv("DVC_EXP_NAME", name)
+        log_training(client, "p", record(20.0))
+    assert [(run.info.run_name, curve(client, run, "validation_psnr")) for run in runs_of(client, "p")] == [
+        ("net", [(10, 20.0), (20, 21.0)]),
+        ("net", [(10, 20.5), (20, 21.5)]),
+        ("net (one@0123456)", [(10, 20.0)]),
+        ("net (two@0123456)", [(10, 20.0)]),
+    ]
+
+
 def test_a_resumed_training_continues_its_run(client, smoke_settings, record, monkeypatch):
     monkeypatch.setenv("HYPERINR_GIT_COMMIT", "abc123")
-    before, after = live_log(smoke_settings), live_log(smoke_settings)
-    before(record())
-    before(record(20.1))
-    assert [run.info.status for run in runs_of(client, smoke_settings.project)] == ["RUNNING"]
-    after(record(20.1, 21.2))
-    after(record(20.1, 21.2, 22.3, finished=True, best_psnr=22.3))
+    with pytest.raises(KeyboardInterrupt), live_log(smoke_settings) as before:
+        before(record())
+        before(record(20.1))
+        raise KeyboardInterrupt
+    assert statuses(client) == ["KILLED"]
+    with live_log(smoke_settings) as after:
+        after(record(20.1, 21.2))
+        assert statuses(client) == ["RUNNING"]
+        after(record(20.1, 21.2, 22.3, finished=True, best_psnr=22.3))
 
     (run,) = runs_of(client, smoke_settings.project)
     assert (run.info.run_name, run.info.status) == ("net", "FINISHED")
@@ -70,9 +105,9 @@ def test_a_server_that_hangs_is_asked_once_and_then_left_alone(smoke_settings, r
     monkeypatch.setitem(store.HURRIED, "MLFLOW_HTTP_REQUEST_TIMEOUT", "1")
     with socket.create_server(("127.0.0.1", 0)) as silent:
         monkeypatch.setenv("MLFLOW_TRACKING_URI", f"http://127.0.0.1:{silent.getsockname()[1]}")
-        on_progress = live_log(smoke_settings)
-        for _ in range(3):
-            on_progress(record(20.0))
+        with live_log(smoke_settings) as on_progress:
+            for _ in range(3):
+                on_progress(record(20.0))
         silent.setblocking(False)
         silent.accept()[0].close()
         with pytest.raises(BlockingIOError):
@@ -88,5 +123,7 @@ def test_the_commit_comes_from_git_where_there_is_one(tmp_path, monkeypatch):
     author = ["-c", "user.name=test", "-c", "user.email=test@localhost", "-c", "commit.gpgsign=false"]
     subprocess.run(["git", *author, "commit", "-q", "--allow-empty", "-m", "First"], check=True)
     assert git_commit() == subprocess.check_output(["git", "log", "--format=%H"], text=True).strip()
+    (tmp_path / "params.yaml").touch()
+    assert git_commit().endswith("-dirty")
     monkeypatch.setenv("PATH", "")
     assert git_commit() is None

@@ -2,6 +2,7 @@ import os
 import string
 import traceback
 
+import psutil
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -28,6 +29,16 @@ def test_a_queued_experiment_uses_the_store_of_its_project(tmp_path, monkeypatch
     monkeypatch.chdir(copy)
     monkeypatch.delenv("MLFLOW_TRACKING_URI", raising=False)
     assert sqlite_file(store_uri()) == tmp_path / "mlflow.db"
+    for name in ".dvc", "study":
+        (copy / name).mkdir()
+    monkeypatch.chdir("study")
+    assert sqlite_file(store_uri()) == tmp_path / "study" / "mlflow.db"
+
+
+def test_a_new_store_is_closed_before_it_is_renamed(tmp_path):
+    with connect(f"sqlite:///{tmp_path}/mlflow.db") as client:
+        client._tracking_client.store.engine.dispose()
+    assert not [file for file in psutil.Process().open_files() if file.path.startswith(str(tmp_path))]
 
 
 def test_telemetry_is_off_and_the_environment_is_left_as_it_was(client, monkeypatch):

@@ -29,7 +29,7 @@ from hyperinr.report.page import render_page
 from hyperinr.report.tables import tables
 from hyperinr.settings import Settings
 from hyperinr.tracking.publishing import known_runs, try_publish
-from hyperinr.tracking.runs import git_commit
+from hyperinr.tracking.workspace import git_commit
 from hyperinr.training.record import TrainingRecord
 
 

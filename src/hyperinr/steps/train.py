@@ -1,12 +1,13 @@
 """Train one of the models of params.yaml."""
 
+from contextlib import nullcontext
 from pathlib import Path
 
 from hyperinr.data.prepared import PreparedData
 from hyperinr.errors import UsageError
 from hyperinr.models.folder import save_model
 from hyperinr.settings import Settings
-from hyperinr.steps.code import code_hash
+from hyperinr.steps.hashing import code_hash
 from hyperinr.tracking.runs import live_log
 from hyperinr.training.loop import train
 
@@ -23,15 +24,16 @@ def run(
     """`output` is None in the processes of a data-parallel run that write nothing."""
     if model not in settings.models:
         raise UsageError(f"--model must be one of {', '.join(settings.models)}.")
-    trained, record = train(
-        model,
-        settings.models[model],
-        PreparedData.open(data),
-        code_hash=code_hash("train"),
-        checkpoints=checkpoints,
-        device=device,
-        on_progress=live_log(settings) if output else None,
-    )
+    with live_log(settings) if output else nullcontext() as on_progress:
+        trained, record = train(
+            model,
+            settings.models[model],
+            PreparedData.open(data),
+            code_hash=code_hash("train"),
+            checkpoints=checkpoints,
+            device=device,
+            on_progress=on_progress,
+        )
     if output:
         save_model(trained, output)
         record.write(output)

@@ -10,15 +10,20 @@ import torch
 from hyperinr.data.prepared import PreparedData
 from hyperinr.errors import HyperinrError
 from hyperinr.models.folder import load_model
-from hyperinr.models.hypernetwork import Hypernetwork
-from hyperinr.tracking.registry import WEIGHTS_TAG, fetch_version, version_at
-from hyperinr.training.validation import score
+from hyperinr.settings.analysis import LpipsSettings
+from hyperinr.tracking.contest import Entrant, choose_metric, compare, missing_job
+from hyperinr.tracking.registry import WEIGHTS_TAG, fetch_marks, fetch_version, has_files, version_at
+from hyperinr.tracking.trained_on import marks_from_dvc_cache, unseen_rows
+from hyperinr.training.record import TrainingRecord
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient
     from mlflow.entities.model_registry import ModelVersion
 
 ALIAS = "champion"
+DECISION_TAG = "decision"
+# The champion after a version was judged. That happens once, so an alias that is moved by hand stays.
+JUDGED_TAG = "champion_when_judged"
 
 
 @dataclass(frozen=True)
@@ -29,41 +34,74 @@ class Verdict:
 
 
 def challenge(
-    client: "MlflowClient", candidate: "ModelVersion", folder: Path, data: PreparedData, device: torch.device
+    client: "MlflowClient",
+    candidate: "ModelVersion",
+    folder: Path,
+    data: PreparedData,
+    lpips: LpipsSettings,
+    device: torch.device,
 ) -> Verdict:
     """Give the alias to the candidate, whose files are in `folder`, if it is free or the candidate wins."""
-    holder = version_at(client, candidate.name, ALIAS)
-    if holder and int(holder.version) == int(candidate.version):
-        return Verdict(int(holder.version), "these weights were champion already")
+    holder, is_final = version_at(client, candidate.name, ALIAS), True
     if holder is None:
         wins, reason = True, "there was no champion"
     elif WEIGHTS_TAG not in holder.tags:
-        wins, reason = False, "the champion was not registered by hyperinr"
+        wins, reason, is_final = False, "the champion was not registered by hyperinr", False
+    elif not has_files(client, holder):
+        wins, reason = True, f"the files of the champion, version {holder.version}, are gone"
+    elif JUDGED_TAG in candidate.tags:
+        return Verdict(int(holder.version), _standing(candidate, holder))
+    elif int(holder.version) == int(candidate.version):
+        wins, reason = True, candidate.tags.get(DECISION_TAG, "it was made champion by hand")
     else:
-        with tempfile.TemporaryDirectory() as scratch:
-            fetch_version(client, holder, Path(scratch))
-            wins, reason = _compare(load_model(folder, device), Path(scratch), data)
-    client.set_model_version_tag(candidate.name, candidate.version, "decision", reason)
-    if holder and not wins:
-        return Verdict(int(holder.version), reason)
-    client.set_registered_model_alias(candidate.name, ALIAS, candidate.version)
-    return Verdict(int(candidate.version), reason)
+        try:
+            wins, reason = _judge(client, _entrant(folder, device), holder, data, lpips)
+        except HyperinrError as error:
+            wins, reason, is_final = False, f"they cannot be compared, so the champion stays. {error}", False
+    client.set_model_version_tag(candidate.name, candidate.version, DECISION_TAG, reason)
+    if wins:
+        client.set_registered_model_alias(candidate.name, ALIAS, candidate.version)
+    champion = int((holder if holder and not wins else candidate).version)
+    if is_final:
+        client.set_model_version_tag(candidate.name, candidate.version, JUDGED_TAG, str(champion))
+    return Verdict(champion, reason)
 
 
-def _compare(candidate: Hypernetwork, champion_folder: Path, data: PreparedData) -> tuple[bool, str]:
+def _judge(
+    client: "MlflowClient",
+    candidate: Entrant,
+    holder: "ModelVersion",
+    data: PreparedData,
+    lpips: LpipsSettings,
+) -> tuple[bool, str]:
     """Both are scored now, on the same images: a figure from the champion's own data would not compare."""
-    try:
-        champion = load_model(champion_folder, candidate.device)
-        if _job(champion) != _job(candidate):
-            raise HyperinrError(f"It does {_job(champion)}, and the candidate {_job(candidate)}.")
-        to_beat = score(champion, data, "validation")
-    except HyperinrError as error:
-        cause = str(error).replace(str(champion_folder), "its folder")
-        return False, f"the champion cannot be compared, so it stays until you move the alias. {cause}"
-    psnr = score(candidate, data, "validation")
-    return psnr > to_beat, f"{psnr:.3f} dB against the champion's {to_beat:.3f} dB on the validation split"
+    with tempfile.TemporaryDirectory() as scratch:
+        fetch_version(client, holder, Path(scratch))
+        try:
+            champion = _entrant(Path(scratch), candidate.model.device)
+        except HyperinrError as error:
+            raise HyperinrError(str(error).replace(scratch, "Its folder")) from error
+    if lost := missing_job(candidate, champion):
+        return False, lost
+    rows, is_fair = list(range(data.count("validation"))), True
+    if (trained_with := holder.tags.get("data_hash", "")) != data.manifest.content_hash:
+        marks = fetch_marks(client, holder)
+        marks = marks_from_dvc_cache(trained_with) if marks is None else marks
+        rows, is_fair = (rows, False) if marks is None else (unseen_rows(data, marks), True)
+    metric = choose_metric(candidate, champion, lpips)
+    wins, reason = compare(candidate.model, champion.model, data, rows, metric)
+    if not (wins or is_fair):  # having trained on them can only flatter the champion, so a win stands
+        raise HyperinrError(
+            f"{reason}, but the champion may have trained on those: `dvc fetch --all-commits` may tell."
+        )
+    return wins, reason
 
 
-def _job(model: Hypernetwork) -> str:
-    task = f"{model.architecture.scale}x super-resolution" if model.is_residual else "reconstruction"
-    return f"{task} of {'grey' if model.channels == 1 else 'colour'} images"
+def _standing(candidate: "ModelVersion", holder: "ModelVersion") -> str:
+    if candidate.tags[JUDGED_TAG] == str(holder.version):
+        return candidate.tags.get(DECISION_TAG, "")
+    return "the alias was moved after this version was judged"
+
+
+def _entrant(folder: Path, device: torch.device) -> Entrant:
+    return Entrant(load_model(folder, device), TrainingRecord.read(folder).settings.train)

@@ -57,7 +57,8 @@ def run_note(opening: str, experiment: str, run_id: str, figures: Iterable[str])
 def model_note(name: str) -> str:
     return (
         "A hypernetwork: an image in, the weights of its coordinate network out. A new version becomes "
-        "`champion` if it beats the last one on the validation images; its `decision` tag says how it did."
+        "`champion` if it clearly beats the last one on validation images that neither trained on; its "
+        "`decision` tag says how it did."
         f'\n\n```python\nmodel = hyperinr.load("models:/{name}@champion")\n```'
     )
 

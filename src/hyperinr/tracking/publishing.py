@@ -13,8 +13,16 @@ from hyperinr.evaluation.results import STUDY
 from hyperinr.settings.params import Settings
 from hyperinr.tracking import descriptions
 from hyperinr.tracking.descriptions import NOTE_TAG, VIEW_TAG
-from hyperinr.tracking.runs import COMMIT_TAG, git_commit, log_results, log_training
+from hyperinr.tracking.runs import (
+    COMMIT_TAG,
+    end_abandoned_runs,
+    log_results,
+    log_training,
+    new_run,
+    own_runs,
+)
 from hyperinr.tracking.store import connect
+from hyperinr.tracking.workspace import git_commit
 from hyperinr.training.record import TrainingRecord
 
 if TYPE_CHECKING:
@@ -34,6 +42,7 @@ def publish(settings: Settings, models: Path, report: Path) -> dict[str, str]:
     digest = _digest(report)
     with connect(settings.tracking.uri) as client:
         runs = {name: log_training(client, settings.project, record) for name, record in records.items()}
+        end_abandoned_runs(client, settings.project)
         experiment = next(iter(runs.values())).info.experiment_id
         _describe_experiment(client, experiment, {key for row in results.values() for key in _flat(row)})
         if STUDY in results:
@@ -70,8 +79,7 @@ def known_runs(settings: Settings, records: Mapping[str, TrainingRecord]) -> dic
 def try_publish(settings: Settings, models: Path, report: Path) -> None:
     """Publish if the store answers, and say which in publication.json.
 
-    That file is the same after every success and new after a failure. The register step depends on it, so it
-    reruns just when it has something left to publish.
+    The register step publishes whatever is left.
     """
     unpublished = None
     try:
@@ -94,10 +102,9 @@ def _study_run(client: "MlflowClient", experiment: str, results: Figures) -> "Ru
     """The single-image study trains no model, so it has a run of its own for each set of results."""
     repeatable = {key: value for key, value in _flat(results).items() if not key.endswith("seconds")}
     fingerprint = hashlib.sha256(json.dumps(repeatable, sort_keys=True).encode()).hexdigest()
-    if found := client.search_runs([experiment], f"tags.fingerprint = '{fingerprint}'"):
+    if found := own_runs(client, experiment, f"tags.fingerprint = '{fingerprint}'"):
         return found[0]
-    tags = {"fingerprint": fingerprint, COMMIT_TAG: git_commit()}
-    return client.create_run(experiment, tags={key: tag for key, tag in tags.items() if tag}, run_name=STUDY)
+    return new_run(client, experiment, STUDY, {"fingerprint": fingerprint, COMMIT_TAG: git_commit()})
 
 
 def _flat(results: Figures) -> dict[str, float]:

@@ -3,16 +3,19 @@
 import logging
 import os
 import re
+import sqlite3
 import tempfile
 import warnings
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 from urllib.parse import quote, unquote
 
 from hyperinr.errors import HyperinrError, require_extra
 from hyperinr.settings.tracking import uri_secrets
+from hyperinr.tracking.relocation import relocate
+from hyperinr.tracking.workspace import project_folder
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient
@@ -41,7 +44,7 @@ def store_uri(setting: str | None = None) -> str:
     uri = (setting or os.environ.get("MLFLOW_TRACKING_URI", "")).strip()
     if uri and not uri.startswith("sqlite:///"):
         return uri
-    return _sqlite_uri(_project_folder() / (sqlite_file(uri) or "mlflow.db"))
+    return _sqlite_uri(project_folder() / (sqlite_file(uri) or "mlflow.db"))
 
 
 def _sqlite_uri(file: Path) -> str:
@@ -86,10 +89,14 @@ def connect(setting: str | None, *, writing: bool = True, hurried: bool = False)
                     file.parent.mkdir(parents=True, exist_ok=True)
                     stack.enter_context(FileLock(f"{file}.lock", timeout=HURRIED_SECONDS if hurried else -1))
                     _create_sqlite(file)
+                    relocate(file)
                 elif not file.exists():
                     raise HyperinrError(
                         f"There is no MLflow store at {file}. Set MLFLOW_TRACKING_URI to yours."
                     )
+                else:
+                    with suppress(OSError, sqlite3.Error):  # a store that is read-only is read as it is
+                        relocate(file)
             yield MlflowClient(uri)
     except HyperinrError:
         raise
@@ -123,12 +130,6 @@ def _cause(error: BaseException) -> str:
     return str(error).partition("[SQL:")[0].strip() or type(error).__name__
 
 
-def _project_folder() -> Path:
-    """The working folder, unless that is the throwaway copy of `dvc exp run --temp` or `--queue`."""
-    folder = Path.cwd()
-    return next((path.parents[2] for path in folder.parents if path.match(".dvc/tmp/exps")), folder)
-
-
 def _create_sqlite(file: Path) -> None:
     """Build the tables aside: a store whose creation was cut short could never be opened again."""
     from mlflow import MlflowClient
@@ -136,7 +137,9 @@ def _create_sqlite(file: Path) -> None:
     if not file.exists():
         with tempfile.TemporaryDirectory(dir=file.parent, prefix=f"{file.name}.") as folder:
             draft = Path(folder, "draft.db")
-            MlflowClient(_sqlite_uri(draft))
+            # A pool would keep the file open, and Windows cannot rename an open file.
+            with _defaults({"MLFLOW_SQLALCHEMYSTORE_POOLCLASS": "NullPool"}):
+                MlflowClient(_sqlite_uri(draft))
             draft.rename(file)
 
 
