@@ -1,17 +1,27 @@
 # Stages depend on outputs/code/STEP.txt, a hash of the installed code that the step runs.
 stages:
+  source:
+    desc: Copy a local folder's images for DVC to version; with --in-place, only check them
+    cmd: hyperinr step source -o outputs/source
+    always_changed: true
+    params: [data]
+    outs:
+      - outputs/source/files: {persist: true}
+      - outputs/source/fingerprint.txt
+
   code:
     desc: Check params.yaml and hash each step's code
-    cmd: hyperinr step code -o outputs/code
+    cmd: hyperinr step code --source outputs/source -o outputs/code
     always_changed: true
+    deps: [outputs/source/fingerprint.txt]
     params: [project, data, models, lpips, evaluate, refine, probe, superres, fit, report, tracking]
     outs:
       - outputs/code: {cache: false}
 
   prepare:
     desc: Pack the images into train, validation and test splits
-    cmd: hyperinr step prepare -o outputs/data
-    deps: [outputs/code/prepare.txt]
+    cmd: hyperinr step prepare --source outputs/source -o outputs/data
+    deps: [outputs/code/prepare.txt, outputs/source/files]
     params: [data]
     outs: [outputs/data]
 
@@ -73,8 +83,9 @@ stages:
   register:
     desc: Publish what MLflow still lacks, and register the models
     cmd: hyperinr step register --data outputs/data --models outputs/models --report reports -o outputs/register
+    always_changed: true  # DVC cannot see what the store holds
     deps: [outputs/code/register.txt, outputs/data, outputs/models, reports/publication.json]
-    params: [project, tracking]
+    params: [project, lpips, tracking]
     outs: [outputs/register]
 
 metrics:

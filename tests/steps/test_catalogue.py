@@ -6,9 +6,9 @@ import pytest
 from ruamel.yaml import YAML
 
 from hyperinr.cli.main import main
-from hyperinr.errors import UsageError
+from hyperinr.errors import HyperinrError, UsageError
 from hyperinr.settings import load_settings, preset_path
-from hyperinr.steps import code
+from hyperinr.steps import code, hashing, survey
 from hyperinr.steps.catalogue import STEPS, run_step
 
 STAGES = YAML(typ="safe").load(Path(__file__).parents[2] / "dvc.yaml")["stages"]
@@ -39,13 +39,13 @@ def test_each_stage_declares_what_its_step_reads(name):
     ],
 )
 def test_an_edit_changes_the_hash_of_the_steps_that_run_it(tmp_path, monkeypatch, edited, rerun):
-    before = {step: code.code_hash(step) for step in STEPS}
-    package = shutil.copytree(code.PACKAGE, tmp_path / "elsewhere", ignore=shutil.ignore_patterns("*.pyc"))
+    before = {step: hashing.code_hash(step) for step in STEPS}
+    package = shutil.copytree(hashing.PACKAGE, tmp_path / "elsewhere", ignore=shutil.ignore_patterns("*.pyc"))
     with next(package.glob(edited)).open("a") as file:
         file.write("\n")
-    monkeypatch.setattr(code, "PACKAGE", package)
+    monkeypatch.setattr(hashing, "PACKAGE", package)
 
-    assert {step for step in STEPS if code.code_hash(step) != before[step]} == rerun
+    assert {step for step in STEPS if hashing.code_hash(step) != before[step]} == rerun
 
 
 def test_a_step_never_replaces_a_folder_of_other_files(smoke_settings, tmp_path):
@@ -73,3 +73,26 @@ def test_missing_lpips_weights_are_refused_before_any_work(tmp_path):
 
     with pytest.raises(UsageError, match=r"lpips\.weights: there is no file"):
         code.run(settings, tmp_path / "code")
+
+
+def test_the_steps_that_lacked_lpips_run_again_once_it_can_be_measured(tmp_path, monkeypatch):
+    def offline(settings):
+        raise HyperinrError("No network.")
+
+    def hashes(load_lpips):
+        monkeypatch.setattr("hyperinr.evaluation.perceptual.load_lpips", load_lpips)
+        survey.run(load_settings(preset_path("demo")), tmp_path / "code")
+        return {path.stem: path.read_text() for path in tmp_path.glob("code/*")}
+
+    monkeypatch.chdir(tmp_path)
+    without, measured = hashes(offline), hashes(lambda settings: None)
+    assert {step for step in STEPS if without[step] != measured[step]} == {"evaluate", "superres"}
+
+
+def test_only_a_model_that_params_no_longer_lists_is_removed(smoke_settings, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for name, file in [("local-siren", ".step"), ("removed", ".step"), ("mine", "notes.txt")]:
+        (tmp_path / "models" / name).mkdir(parents=True)
+        (tmp_path / "models" / name / file).write_text("train")
+    survey.run(smoke_settings, tmp_path / "code")
+    assert {path.name for path in tmp_path.glob("models/*")} == {"local-siren", "mine"}

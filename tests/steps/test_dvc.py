@@ -8,9 +8,11 @@ from pathlib import Path
 import pytest
 
 from hyperinr.settings import preset_path
+from hyperinr.tracking.store import connect
 from tests.system import processes
 
 ROOT = Path(__file__).parents[2]
+ALWAYS = {"source", "code", "register"}
 
 
 def dvc(project, *arguments):
@@ -45,12 +47,19 @@ def test_dvc_shows_the_metrics_and_plots(project):
     assert '"color": {"field": "model"' in page
 
 
-def test_a_second_run_redoes_no_work(project):
-    assert stages_run(dvc(project, "repro")) == {"code"}
+def test_a_second_run_redoes_no_work_but_fills_a_store_that_was_deleted(project):
+    lock = (project / "dvc.lock").read_text()
+    (project / "mlflow.db").unlink()
+
+    assert stages_run(dvc(project, "repro")) == ALWAYS
+    assert (project / "dvc.lock").read_text() == lock
+    with connect(f"sqlite:///{project}/mlflow.db") as client:
+        assert [dict(model.aliases) for model in client.search_registered_models()] == [{"champion": 1}] * 3
 
 
 def test_an_experiment_with_a_probe_setting_reruns_only_the_probe_and_the_report(project):
     log = dvc(project, "exp", "run", "--name", "narrow", "-S", "probe.max_features=16")
 
-    assert stages_run(log) == {"code", "probe", "report"}
+    assert stages_run(log) == {*ALWAYS, "probe", "report"}
     assert "narrow" in dvc(project, "exp", "list")
+    assert "An experiment registers no model" in log

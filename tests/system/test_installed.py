@@ -105,4 +105,9 @@ def test_from_a_bare_wheel_to_a_whole_pipeline_and_an_upgrade_from_git(clean, tm
     clean.install("--force-reinstall", "--no-deps", f"git+{source.as_uri()}")
     clean.run("hyperinr init project --data photos --preset smoke")  # fails if it would write other files
     clean.run("dvc repro code", cwd="project")
-    assert set(json.loads(clean.run("dvc status --json", cwd="project").stdout)) == {"code", "report"}
+    assert set(json.loads(clean.run("dvc status --json", cwd="project").stdout)) == {
+        "source",
+        "code",
+        "report",
+        "register",
+    }

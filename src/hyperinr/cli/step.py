@@ -12,12 +12,17 @@ INPUTS = list(dict.fromkeys(role for step in STEPS.values() for role in step.inp
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "name", choices=["code", *STEPS], help="`code` checks the settings and hashes the code"
+        "name",
+        choices=["source", "code", *STEPS],
+        help="`source` copies the images for DVC to version; `code` checks the settings and hashes the code",
     )
     parser.add_argument("--params", type=Path, default=Path("params.yaml"), help="the settings (params.yaml)")
     parser.add_argument("-o", "--output", type=Path, required=True, help="the folder to write")
     parser.add_argument("--model", help="the model to train, by its name in the settings")
     parser.add_argument("--checkpoints", help="a folder or s3:// URI where training saves and resumes")
+    parser.add_argument(
+        "--in-place", action="store_true", help="for `source`: check the images, but copy none"
+    )
     for role in INPUTS:
         parser.add_argument(f"--{role}", type=Path, metavar="FOLDER", help=f"the {role} input")
     add_device(parser)
@@ -25,12 +30,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     from hyperinr.settings import load_settings
-    from hyperinr.steps import code
+    from hyperinr.steps import source, survey
 
     settings = load_settings(args.params)
     require_extra("pipeline", "jinja2", "lpips", "matplotlib", "mlflow", "skimage", "sklearn")
+    if args.name == "source":
+        source.run(settings.data, args.output, in_place=args.in_place)
+        return
     if args.name == "code":
-        code.run(settings, args.output)
+        survey.run(settings, args.output, args.source)
         return
     if STEPS[args.name].computes:
         from hyperinr.models.devices import keep_freed_memory

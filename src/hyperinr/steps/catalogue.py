@@ -27,7 +27,7 @@ class Step:
 
 
 STEPS = {
-    "prepare": Step((), ("data",)),
+    "prepare": Step(("source",), ("data",), optional=("source",)),
     "train": Step(("data",), ("models",), computes=True),
     "evaluate": Step(("data", "models"), ("evaluate", "lpips"), computes=True),
     "refine": Step(("data", "models"), ("refine",), computes=True),
@@ -39,7 +39,7 @@ STEPS = {
         ("project", "report", "tracking"),
         optional=("fit",),
     ),
-    "register": Step(("data", "models", "report"), ("project", "tracking"), computes=True),
+    "register": Step(("data", "models", "report"), ("project", "lpips", "tracking"), computes=True),
 }
 MARKER = ".step"  # in each output, naming the step that wrote it
 
