@@ -145,7 +145,6 @@ def _end_with_parent(parent: int) -> None:
                 os._exit(1)
             main.join(1)
 
-    # Not a daemon: one that is still running at exit makes OpenImageIO print a page of leak warnings.
     threading.Thread(target=watch, args=[threading.main_thread()]).start()
 
 
