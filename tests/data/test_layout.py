@@ -60,6 +60,12 @@ CASES = {
         "train/bus/1": ("train", "bus"),
         "test/train/1": ("test", "train"),
     },
+    "Tiny ImageNet": {
+        "train/n1/images/1": ("train", "n1"),
+        "train/n2/images/1": ("train", "n2"),
+        "val/images/1": ("validation", None),
+        "test/images/1": ("test", None),
+    },
     "accents from macOS": {"e\u0301/1": ("train", "é"), "x/1": ("train", "x")},
 }
 
@@ -85,6 +91,10 @@ def test_folders_give_splits_and_classes(places):
         ("train_val", "hold-out", "test"),
         ("train", "eval", "test"),
         ("train", "test1", "test"),
+        ("gtsrbtrain", "gtsrbtest", "test"),
+        ("trainpics", "valpics", "validation"),
+        ("imagesTr", "imagesTs", "test"),
+        ("trn", "tst", "test"),
     ],
 )
 def test_spellings_of_splits(train, other, split, beside):
@@ -100,6 +110,7 @@ def test_spellings_of_splits(train, other, split, beside):
         "contest,protest,latest,train,trainers,valley,devil",
         "bullet_train,test_tube,train_station",
         "valid,invalid",
+        "trainer,tester,trainers,testers,strain,interval,trains",
         "Val Gardena,driving test,beach",
     ],
 )

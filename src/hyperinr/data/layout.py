@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from fnmatch import fnmatchcase
 from typing import NamedTuple
 
-from hyperinr.data.split_names import HELD_OUT, may_be_held_out, split_name, splits_among
+from hyperinr.data.split_names import FILLERS, HELD_OUT, may_be_held_out, split_name, splits_among
 from hyperinr.errors import HyperinrError
 
 Folder = tuple[str, ...]
@@ -38,6 +38,12 @@ def read_layout(names: Sequence[str], given: Mapping[str, str] | None = None) ->
     paths = _unwrap(
         {folder: tree.classes_in(path) if splits[folder] else [] for folder, path in folders.items()}
     )
+    # Tiny ImageNet keeps its classes in train/, and all the rest in val/images and test/images.
+    trained = {path[0] for folder, path in paths.items() if path and splits[folder] == "train"}
+    paths = {
+        folder: [] if path and path[0].casefold() in FILLERS and path[0] not in trained else path
+        for folder, path in paths.items()
+    }
     places = {
         folder: Place(splits[folder], unicodedata.normalize("NFC", path[0]) if path else None)
         for folder, path in paths.items()

@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 HELD_OUT = ("validation", "test")
 SPLIT_WORDS = {
-    **dict.fromkeys(["train", "training", "trainval"], "train"),
+    **dict.fromkeys(["train", "training", "trainval", "trn"], "train"),
     **dict.fromkeys(["val", "valid", "validate", "validation", "dev", "eval", "evaluation"], "validation"),
-    **dict.fromkeys(["test", "tests", "testing", "holdout", "heldout"], "test"),
+    **dict.fromkeys(["test", "tests", "testing", "holdout", "heldout", "tst"], "test"),
     **dict.fromkeys(["pred", "predict", "prediction", "inference", "unlabeled", "unlabelled"], "skip"),
 }
 # Words that any split's name may carry, as in training_set or test_images.
@@ -27,6 +27,11 @@ FILLERS = (
     "final",
 )
 _JOINED = re.compile(f"({'|'.join(SPLIT_WORDS)})({'|'.join(FILLERS)})")
+# Without a break, as in gtsrbtest or the Medical Decathlon's imagesTs. A tester is someone, not a split.
+_GLUED = re.compile(
+    r"(?P<before>.*?)(?P<word>(?i:train(?:ing)?|test(?:ing)?|val(?:id(?:ation)?)?)|(?<=[a-z])T[rs]$)"
+    r"(?!(?:e[der]?s?|s|or)$)(?P<after>.*)"
+)
 _CLASSES = {("test", "tube"), ("test", "tubes")}  # ImageNet's
 
 
@@ -56,6 +61,7 @@ def splits_among(
     The two flags tell of splits beside `folders` that the user has named.
     """
     names = {folder: name for folder in folders if (name := split_name(folder))}
+    names |= _glued_names([folder for folder in folders if folder not in names])
     if len(names) < len(folders):
         # "train station" may be a class, so a longer name needs a partner, as seg_train has in seg_test.
         kinds: dict[tuple[str, ...], set[str]] = {}
@@ -70,6 +76,19 @@ def splits_among(
     if "test" not in splits:  # eval is for the final figure, unless another folder is
         meanings |= dict.fromkeys(evaluations, "test")
     return meanings
+
+
+def _glued_names(folders: Collection[str]) -> dict[str, SplitName]:
+    """Such a name counts only beside a partner, which contest and interval never have."""
+    names = {}
+    for folder in folders:
+        if match := _GLUED.fullmatch(folder):
+            word = {"Tr": "train", "Ts": "test"}.get(match["word"], match["word"].lower())
+            rest = (match["before"].lower(), match["after"].lower())
+            names[folder] = SplitName(SPLIT_WORDS[word], word, rest)
+    training = {name.rest for name in names.values() if name.split == "train"}
+    paired = training & {name.rest for name in names.values() if name.split != "train"}
+    return {folder: name for folder, name in names.items() if name.rest in paired}
 
 
 def may_be_held_out(folder: str, siblings: Collection[str]) -> bool:
