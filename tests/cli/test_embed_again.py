@@ -8,6 +8,8 @@ import pytest
 from numpy.testing import assert_allclose
 
 from hyperinr.evaluation import embedding
+from hyperinr.images.levels import Levels
+from hyperinr.models.folder import save_model
 from tests.images.files import noise, save
 
 NAMES = ["cat/1.png", "cat/2.png", "dog/3.png"]
@@ -98,3 +100,21 @@ def test_split_names_are_no_labels(hyperinr):
     shutil.copytree("in/dog", "only/test/dog")
     hyperinr("embed only -o all.npz")
     assert arrays()["labels"] == ["cat", "cat", "dog"]
+
+
+@pytest.mark.parametrize("options", ["", "--max-features 8", "--what weights"])
+@pytest.mark.parametrize("stray", ["0.png", "2.png", "4.png"])
+def test_an_image_outside_the_model_s_levels_fails_alone(hyperinr, make_model, options, stray):
+    model = make_model()
+    model.levels = Levels(0, 1 / 16, 16)
+    save_model(model, Path("narrow"))
+    for seed in (1, 3):
+        save(Path(f"scans/{seed}.png"), noise(seed=seed)[..., :1].astype(np.uint16) * 16)
+    command = f"embed scans --model narrow --json {options} -o"
+    assert hyperinr(f"{command} right.npz").status == 0
+    save(Path("scans", stray), noise())
+    finished = hyperinr(f"{command} mixed.npz")
+    assert (finished.status, [file["path"] for file in finished.json["failed"]]) == (1, [f"scans/{stray}"])
+    mixed, right = arrays("mixed.npz"), arrays("right.npz")
+    assert_allclose(mixed.pop("features"), right.pop("features"), atol=1e-5)
+    assert mixed == right

@@ -69,6 +69,7 @@ def embed_files(
 
     failures = process(paths, read, table.add)
     table.flush()
+    failures |= table.failures
     return Embedded(table.rows[: len(table.paths)], table.paths, failures, table.sources, table.size)
 
 
@@ -98,6 +99,7 @@ class _Table:
     batch: dict[int, Tensor] = field(default_factory=dict)
     """The images that wait, by their rows."""
     size: tuple[int, int] = (0, 0)
+    failures: dict[Path, str] = field(default_factory=dict)
 
     def add(self, path: Path, given: _Input) -> None:
         source, size, content = given
@@ -123,12 +125,29 @@ class _Table:
     def flush(self) -> None:
         if self.batch:
             try:
-                self.rows[list(self.batch)] = self._features(torch.cat([*self.batch.values()]))
+                self._fill(self.batch)
             except Exception as error:  # taken for one file's failure, it would leave rows unfilled
                 if reason := explain(error):
                     raise JobError(reason) from error
                 raise
             self.batch.clear()
+
+    def _fill(self, images: Mapping[int, Tensor]) -> None:
+        """An image that the model refuses loses its row, and the others keep theirs."""
+        try:
+            self.rows[list(images)] = self._features(torch.cat([*images.values()]))
+        except UsageError as error:
+            if len(images) > 1:
+                for row in reversed(list(images)):  # dropping a row moves only later ones
+                    self._fill({row: images[row]})
+            else:
+                self._drop(min(images), str(error))
+
+    def _drop(self, row: int, reason: str) -> None:
+        self.rows[row : len(self.paths) - 1] = self.rows[row + 1 : len(self.paths)]
+        path = self.paths.pop(row)
+        del self.sources[row]
+        self.failures[path] = f"{path}: {reason}"
 
     def _features(self, images: Tensor) -> np.ndarray:
         return features(self.model, images, self.what, self.limit).cpu().numpy()
