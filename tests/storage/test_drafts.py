@@ -5,7 +5,7 @@ import sys
 import pytest
 
 from hyperinr.storage import drafts
-from hyperinr.storage.atomic import whole_file, whole_folder
+from hyperinr.storage.atomic import sharing_locks, whole_file, whole_folder
 from hyperinr.storage.cache import cached_folder
 
 WRITER = """
@@ -86,3 +86,16 @@ def test_drafts_whose_lock_proves_nothing_go_when_old_and_other_files_never(tmp_
         os.utime(path, (0, 0))
     drafts.remove_abandoned(tmp_path)
     assert names(tmp_path) == others
+
+
+def test_files_that_share_a_lock_are_as_safe_as_any(tmp_path):
+    with sharing_locks():
+        with pytest.raises(KeyError), whole_file(tmp_path / "failed.png") as draft:
+            draft.write_text("half")
+            raise KeyError
+        with whole_file(tmp_path / "a.png") as first, whole_file(tmp_path / "b.png") as second:
+            first.write_text("a")
+            second.write_text("b")
+            drafts.remove_abandoned(tmp_path)
+            assert len(names(tmp_path)) == 3
+    assert {path.name: path.read_text() for path in tmp_path.iterdir()} == {"a.png": "a", "b.png": "b"}

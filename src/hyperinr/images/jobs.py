@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
 from hyperinr.errors import HyperinrError
+from hyperinr.storage.atomic import sharing_locks
 
 if TYPE_CHECKING:
     from tqdm import tqdm
@@ -59,9 +60,10 @@ def process_in_groups(
 
     def write_all(results: list[tuple[Path, Result]]) -> None:
         assert write
-        for path, result in results:
-            with _noting_failure(path, failures):
-                write(path, result)
+        with sharing_locks():
+            for path, result in results:
+                with _noting_failure(path, failures):
+                    write(path, result)
 
     def finish_group() -> None:
         results = results_of(group)
@@ -73,12 +75,15 @@ def process_in_groups(
 
     with ThreadPoolExecutor(2 * IN_FLIGHT) as pool, progress_bar(len(paths), "file") as bar:
         reads = deque(pool.submit(read, path) for path in islice(waiting, IN_FLIGHT - 1))
+        filled = 0.0
         for path in paths:
             reads.extend(pool.submit(read, later) for later in islice(waiting, 1))
             with _noting_failure(path, failures):
                 group[path] = reads.popleft().result()
-            if sum(map(share, group.values())) >= 1:
+                filled += share(group[path])
+            if filled >= 1:
                 finish_group()
+                filled = 0
             bar.update()
         if group:
             finish_group()

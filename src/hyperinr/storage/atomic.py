@@ -1,9 +1,11 @@
 """Files and folders that appear whole or not at all."""
 
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
-from functools import lru_cache
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
+from contextvars import ContextVar
+from functools import cache, lru_cache
+from itertools import count
 from pathlib import Path
 
 from hyperinr.storage.drafts import draft_in, is_draft, remove_abandoned
@@ -11,6 +13,29 @@ from hyperinr.storage.paths import refuse_url
 
 # Listing a folder for each file written to it would take quadratic time.
 _tidy_once = lru_cache(maxsize=4096)(remove_abandoned)
+_shared_draft: ContextVar[Callable[[Path], Path] | None] = ContextVar("shared_draft", default=None)
+_numbers = count()
+
+
+@contextmanager
+def sharing_locks() -> Iterator[None]:
+    """This thread's files get one lock for each folder, since a lock costs more than writing a small file."""
+    with ExitStack() as stack:
+        token = _shared_draft.set(cache(lambda folder: stack.enter_context(draft_in(folder))))
+        stack.callback(_shared_draft.reset, token)
+        yield
+
+
+@contextmanager
+def _file_draft(path: Path) -> Iterator[Path]:
+    shared = _shared_draft.get()
+    with nullcontext(shared(path.parent)) if shared else draft_in(path.parent) as stem:
+        draft = stem.with_name(f"{stem.name}.{next(_numbers)}{path.suffix}")
+        try:
+            yield draft
+        finally:
+            with suppress(OSError):  # it has its own name by now, unless the block failed
+                draft.unlink()
 
 
 def _flush(path: Path) -> None:
@@ -27,7 +52,7 @@ def whole_file(path: Path, *, durable: bool = True) -> Iterator[Path]:
     """
     refuse_url(path)
     _tidy_once(path.parent.absolute())
-    with nullcontext(path) if is_draft(path) else draft_in(path.parent, path.suffix) as draft:
+    with nullcontext(path) if is_draft(path) else _file_draft(path) as draft:
         yield draft
         if durable:
             _flush(draft)
