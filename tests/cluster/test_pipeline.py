@@ -82,9 +82,11 @@ def test_both_dags_have_the_same_steps_and_edges(default):
         for consumer, task in default.spec["root"]["dag"]["tasks"].items()
         for producer in task.get("dependentTasks", [])
     }
-    assert {names.get(step, step) for step in default.tasks} == set(stages)
-    # In Kubeflow the image stands for the code, so only prepare needs the stage that always runs.
-    assert kubeflow_edges == {edge for edge in dvc_edges if edge[0] != "code"} | {("code", "prepare")}
+    assert {names.get(step, step) for step in default.tasks} == set(stages) - {"source"}
+    # In Kubeflow the image stands for the code, so only prepare needs the stages that always run.
+    assert kubeflow_edges == {edge for edge in dvc_edges if edge[0] not in ("source", "code")} | {
+        ("code", "prepare")
+    }
 
 
 def test_artifacts_are_typed(default):
@@ -211,7 +213,7 @@ def test_caching_needs_a_digest_and_never_skips_mlflow(compiled, default):
     [
         ("data.limit=77", {"fingerprint", "prepare"}),
         ("fit.steps=5", {"fit"}),
-        ("lpips.backbone=alex", {"evaluate", "superres"}),
+        ("lpips.backbone=alex", {"evaluate", "superres", "register"}),
         ("models.global-relu.train.seed=5", {"global-relu", *ANALYSIS, "report", "register"}),
         ("cluster.train.memory=3Gi", set()),
     ],

@@ -82,9 +82,8 @@ def without_timings(tree):
 def test_a_fresh_clone_pulls_the_results_and_redoes_no_work(project, clone):
     processes.run(["dvc", "pull"])
     log = processes.run(["dvc", "repro"]).stdout
-    assert [line for line in log.splitlines() if line.startswith("Running stage")] == [
-        "Running stage 'code':"
-    ]
+    ran = [line.split("'")[1] for line in log.splitlines() if line.startswith("Running stage")]
+    assert ran == ["source", "code", "register"]  # these look outside DVC, so they always run
     for name in ("dvc.lock", "reports/index.html", f"outputs/models/{MODEL}/model.safetensors"):
         assert (clone / name).read_bytes() == (project / name).read_bytes()
 
@@ -134,7 +133,7 @@ def test_submit_sends_the_hash_of_current_pushed_data_only(
 
         assert "stale: data.limit has changed" in submit("--set=data.limit=77")[1]
         with pytest.MonkeyPatch.context() as patch:
-            patch.setattr("hyperinr.steps.code.source_fingerprint", lambda data: "other images")
+            patch.setattr("hyperinr.steps.source.source_fingerprint", lambda data: "other images")
             assert "stale: their source" in submit()[1]
 
         config = clone / ".dvc" / "config"
@@ -151,6 +150,19 @@ def test_submit_sends_the_hash_of_current_pushed_data_only(
         s3_server.delete(message.partition("Delete ")[2].partition(",")[0])
         processes.run(["dvc", "push", "prepare"])
         assert submit()[0] == 0
+
+
+def test_the_remotes_keys_need_not_be_in_the_environment(clone, s3_server, shared_data, monkeypatch):
+    options = {
+        "endpointurl": "AWS_ENDPOINT_URL",
+        "access_key_id": "AWS_ACCESS_KEY_ID",
+        "secret_access_key": "AWS_SECRET_ACCESS_KEY",
+    }
+    for option, variable in options.items():
+        processes.run(["dvc", "remote", "modify", "--local", "store", option, s3_server.env[variable]])
+        monkeypatch.setenv(variable, "http://127.0.0.1:9" if option == "endpointurl" else "for-kubectl")
+    with kubeflow_api(shared_data) as api:
+        assert main(pipeline.build, ["submit", f"--host={api.url}"]) == 0
 
 
 def test_submit_refuses_a_version_aware_remote_and_data_too_large_for_a_pod(clone, shared_data, capsys):

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from hyperinr.settings import Settings
 from hyperinr.settings.cluster import pod_of, size_in_bytes
 from hyperinr.settings.model import ModelSettings
+from hyperinr.steps.catalogue import STEPS
 
 MIB = 2**20
 # Peak resident memory with the smoke preset, nearly all of it libraries.
@@ -22,6 +23,8 @@ MEASURED_MIB = {
     "register": 900,
 }
 HEADROOM = 1.25
+# For a test photo of 24 megapixels, scored whole or at its centre. The settings do not tell a photo's size.
+WHOLE_PHOTO, CROPPED_PHOTO = 2000 * MIB, 400 * MIB
 GPU_PROCESS = 3072 * MIB  # torch, CUDA and the loader's workers: an allowance, not a measurement
 
 
@@ -92,17 +95,23 @@ def _tensor_bytes(settings: Settings, step: str) -> float:
     if step in ("fingerprint", "prepare", "report"):
         return 0
     fields = 32 * max(size**2, 2**14) * max(map(_hidden_units, models))
-    has_lpips = step in ("evaluate", "superres") and settings.lpips.backbone != "none"
+    has_lpips = "lpips" in STEPS[step].sections and settings.lpips.backbone != "none"
     return fields + has_lpips * _lpips_bytes(size**2)
 
 
 def _array_bytes(settings: Settings, step: str) -> float:
+    data = settings.data
+    has_photos = data.source == "folder" and data.mode == "patches" and data.whole_images > 0
     if step == "probe":
         return 10 * settings.probe.max_features**2  # a Gram matrix, and a copy to solve
     if step == "evaluate":
-        return 24 * min(3 * settings.data.size**2, 4096) ** 2  # the PCA baseline's covariance
+        return max(
+            has_photos * WHOLE_PHOTO, *(_pca_bytes(model, data.size) for model in settings.models.values())
+        )
+    if step == "superres":
+        return has_photos * CROPPED_PHOTO
     if step == "prepare":
-        return (256 if settings.data.source == "demo" else 1024) * MIB  # the whole photos in hand
+        return (256 if data.source == "demo" else 1024) * MIB  # the whole photos in hand
     return 0
 
 
@@ -118,6 +127,14 @@ def _training_bytes(model: ModelSettings, size: int) -> float:
         cells = pixels / (model.scale if is_upscaler else model.cell) ** 2
         total += 12 * cells * model.width * (model.blocks + (0 if is_upscaler else model.encoder_blocks))
     return total + (_lpips_bytes(pixels) if model.train.lpips_weight else 0)
+
+
+def _pca_bytes(model: ModelSettings, size: int) -> int:
+    """The baseline's covariance and its eigenvectors, as evaluation/baselines.py sizes them."""
+    if model.task != "reconstruction":
+        return 0
+    latent = model.latent * (math.ceil(size / model.patch) ** 2 if model.layout == "local" else 1)
+    return 24 * min(3 * size**2, max(4096, 4 * latent)) ** 2 if latent <= 3072 else 0
 
 
 def _lpips_bytes(pixels: int) -> int:

@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any
 
 from pydantic import ValidationError
-from ruamel.yaml import YAML, YAMLError
 
 from hyperinr.cluster.datasets import StoredData, address, md5_of
 from hyperinr.errors import HyperinrError, require_extra
@@ -14,6 +13,7 @@ from hyperinr.settings import Settings
 from hyperinr.settings.cluster import size_in_bytes
 from hyperinr.settings.data import DataSettings
 from hyperinr.steps import code
+from hyperinr.steps.lock import locked_stages
 from hyperinr.storage.s3 import is_s3
 
 REMEDY = "Run `dvc repro prepare` and `dvc push prepare`."
@@ -37,7 +37,9 @@ def check_pods_can_prepare(settings: Settings) -> None:
 
 def pushed_data(settings: Settings) -> StoredData:
     """The prepared data in dvc.lock, provided that they are what `settings` give, and are on the remote."""
-    stage = _locked_stage()
+    stage = locked_stages().get("prepare")
+    if stage is None:
+        raise HyperinrError(f"dvc.lock names no prepared data. {REMEDY}")
     _check_current(stage, settings)
     output = stage["outs"][0]
     if "md5" not in output:  # a push to a version-aware remote puts a list of files in its place
@@ -48,15 +50,6 @@ def pushed_data(settings: Settings) -> StoredData:
             f"raise cluster.volume_size from {settings.cluster.volume_size}."
         )
     return StoredData(_remote_holding(output["md5"]), output["md5"])
-
-
-def _locked_stage() -> dict[str, Any]:
-    try:
-        return YAML(typ="safe", pure=True).load(Path("dvc.lock"))["stages"]["prepare"]
-    except (FileNotFoundError, LookupError, TypeError) as error:
-        raise HyperinrError(f"dvc.lock names no prepared data. {REMEDY}") from error
-    except YAMLError as error:
-        raise HyperinrError("dvc.lock is not valid YAML; does it hold a merge conflict?") from error
 
 
 def _check_current(stage: dict[str, Any], settings: Settings) -> None:
