@@ -8,6 +8,9 @@ from safetensors.torch import load_file
 
 import hyperinr
 
+VERSION_3 = Path(__file__).parent / "version3"
+RENDERS_3 = load_file(VERSION_3 / "renders.safetensors")
+
 
 @pytest.fixture(params=["version1", "version2", "version3"])
 def stored(request):
@@ -31,3 +34,17 @@ def test_a_model_renders_as_it_did(stored, name):
     rendered = hyperinr.load(folder / name)(renders["image"]).render((16, 16))
 
     torch.testing.assert_close(rendered, renders[name])
+
+
+@pytest.mark.parametrize("name", ["features-head", "local-head", "refined", "global-upscaler", "lattice"])
+def test_each_other_kind_of_field_renders_as_it_did(name):
+    rendered = hyperinr.Field.load(VERSION_3 / f"{name}.inr").render((16, 16))
+
+    torch.testing.assert_close(rendered, RENDERS_3[name], atol=1e-4, rtol=0)
+
+
+@pytest.mark.parametrize("name", ["global", "features", "photos", "photos-sr", "photos-clean"])
+def test_each_other_kind_of_model_and_each_shipped_one_renders_as_it_did(name):
+    model = hyperinr.load(name if name.startswith("photos") else VERSION_3 / name)
+
+    torch.testing.assert_close(model(RENDERS_3["image"]).render((16, 16)), RENDERS_3[name], atol=1e-4, rtol=0)
