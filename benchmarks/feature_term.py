@@ -16,9 +16,9 @@ from hyperinr.evaluation.metrics import psnr
 from hyperinr.evaluation.probe import Probing
 from hyperinr.evaluation.probe_results import ProbeResults
 from hyperinr.evaluation.results import write_json
-from hyperinr.fields.feature_network import fold_twins
-from hyperinr.fields.generator import FEATURE_GAIN, OUTPUT_GAIN
-from hyperinr.fields.weights import HeldWeights
+from hyperinr.inr.feature_network import fold_twins
+from hyperinr.inr.generator import FEATURE_GAIN, OUTPUT_GAIN
+from hyperinr.inr.weights import HeldWeights
 from hyperinr.settings.analysis import ProbeSettings
 from hyperinr.steps.probe import labelled_task
 from hyperinr.training.start import units_in_reach

@@ -13,7 +13,7 @@ from pathlib import Path
 import torch
 
 import hyperinr
-from hyperinr.evaluation.degradations import DEGRADATIONS
+from hyperinr.evaluation.enlargement import DEGRADATIONS
 from hyperinr.evaluation.enlargement import score_enlargement
 from hyperinr.evaluation.perceptual import load_lpips
 from hyperinr.evaluation.results import BICUBIC, CLEAN, LANCZOS

@@ -67,15 +67,17 @@ def make_model():
     """Builds a small untrained model in which every weight matters."""
     import torch
 
-    from hyperinr.models.hypernetwork import Hypernetwork
-    from hyperinr.settings.model import Architecture
+    from hyperinr.models.architecture import Architecture
 
     def make(*, channels=3, image_size=(32, 32), seed=0, **fields):
         with torch.random.fork_rng(devices=[]), torch.no_grad():
             torch.manual_seed(seed)
-            model = Hypernetwork(Architecture(**{"width": 8, "blocks": 2, **fields}), channels, image_size)
-            for parameter in model.layout.parameters():
-                parameter += 0.03 * torch.randn_like(parameter)
+            model = Architecture.parse({"width": 8, "blocks": 2, **fields}, strict=False).build(
+                channels, image_size
+            )
+            for name, parameter in model.named_parameters():
+                if not name.startswith(("base.", "zoom")) and not name.endswith("components"):
+                    parameter += 0.03 * torch.randn_like(parameter)
         return model.requires_grad_(False).eval()
 
     return make

@@ -4,9 +4,10 @@ import torch
 import hyperinr
 from hyperinr import memory
 from hyperinr.errors import HyperinrError
-from hyperinr.settings.model import ModelSettings, TrainSettings
+from hyperinr.settings.model import ModelSettings
 from hyperinr.training import loop
 from hyperinr.training.footprint import step_bytes
+from hyperinr.training.losses.log_mse import LogMse
 from hyperinr.training.objective import Objective
 from tests.data.folders import fill, numbered, prepare_folder
 
@@ -43,14 +44,14 @@ def test_training_that_cannot_fit_is_refused_at_once_and_its_remedy_works(tmp_pa
         monkeypatch.context() as patch,
         pytest.raises(HyperinrError, match=r"32 images of 256 px.*train\.crop"),
     ):
-        patch.setattr(loop, "start_linear", pytest.fail)
+        patch.setattr(loop, "initialise", pytest.fail)
         run()
     assert run(crop=32).finished
 
 
 @pytest.mark.parametrize("fields", [{}, {"task": "super_resolution"}])
 def test_a_steps_need_grows_with_its_pixels(make_model, fields):
-    objective = Objective(make_model(**fields).requires_grad_(True), TrainSettings(steps=1))
+    objective = Objective(make_model(**fields).requires_grad_(True), {"log_mse": LogMse()})
 
     need = step_bytes(objective, 512, 4)
 

@@ -1,18 +1,57 @@
-"""Turn an image into the weights of a coordinate network in one pass."""
+"""Turn an image into the weights of an implicit neural representation (INR) in one pass."""
 
+import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from hyperinr.api import Field, HyperinrError, Hypernetwork, Picture, fit, load, refine
+    from hyperinr.api import fit, load
+    from hyperinr.errors import HyperinrError
+    from hyperinr.fitting.refinement import refine
+    from hyperinr.images.picture import Picture
+    from hyperinr.inr.backbones.backbone import Backbone
+    from hyperinr.inr.field import Field
+    from hyperinr.models.hypernetwork import Hypernetwork
+    from hyperinr.project.in_python import train
+    from hyperinr.registry import register
+    from hyperinr.settings.section import Section
+    from hyperinr.tasks.task import Task
+    from hyperinr.training.losses.loss import Loss
 
 __version__ = "0.1.0"
-__all__ = ["Field", "HyperinrError", "Hypernetwork", "Picture", "fit", "load", "refine"]
+__all__ = [
+    "Backbone",
+    "Field",
+    "HyperinrError",
+    "Hypernetwork",
+    "Loss",
+    "Picture",
+    "Section",
+    "Task",
+    "fit",
+    "load",
+    "refine",
+    "register",
+    "train",
+]
+_MODULES = {
+    "Backbone": "hyperinr.inr.backbones.backbone",
+    "Field": "hyperinr.inr.field",
+    "HyperinrError": "hyperinr.errors",
+    "Hypernetwork": "hyperinr.models.hypernetwork",
+    "Loss": "hyperinr.training.losses.loss",
+    "Picture": "hyperinr.images.picture",
+    "Section": "hyperinr.settings.section",
+    "Task": "hyperinr.tasks.task",
+    "fit": "hyperinr.api",
+    "load": "hyperinr.api",
+    "refine": "hyperinr.fitting.refinement",
+    "register": "hyperinr.registry",
+    "train": "hyperinr.project.in_python",
+}
 
 
 def __getattr__(name: str) -> Any:
     # Importing torch takes seconds, which `hyperinr --help` and the quick steps must not pay.
-    if name not in __all__:
+    if name not in _MODULES:
         raise AttributeError(f"module 'hyperinr' has no attribute {name!r}")
-    from hyperinr import api
-
-    return getattr(api, name)
+    return getattr(importlib.import_module(_MODULES[name]), name)

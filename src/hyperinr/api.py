@@ -1,23 +1,19 @@
-"""The public names, and finding a model from what users call it."""
+"""Loading a model by any of its names, and fitting one image."""
 
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
 from hyperinr.errors import HyperinrError, require_extra
-from hyperinr.fields.field import Field
 from hyperinr.fitting.choices import DEFAULT_BACKBONE, DEFAULT_OPTIMIZER, DEFAULT_STEPS
-from hyperinr.fitting.refinement import refine
 from hyperinr.fitting.single_image import fit_image
-from hyperinr.images.picture import Picture
+from hyperinr.inr.field import Field
 from hyperinr.models.devices import pick_device
 from hyperinr.models.folder import MODEL_FILE, load_model
 from hyperinr.models.hypernetwork import Hypernetwork
 from hyperinr.models.shipped import DEFAULT_ENCODER, SHIPPED, shipped_names
 from hyperinr.storage import s3
 from hyperinr.storage.paths import user_path
-
-__all__ = ["Field", "HyperinrError", "Hypernetwork", "Picture", "fit", "load", "model_folder", "refine"]
 
 
 def load(model: str | PathLike[str] = DEFAULT_ENCODER, device: str = "cpu") -> Hypernetwork:

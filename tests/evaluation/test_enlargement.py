@@ -8,9 +8,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 
+from hyperinr.data.degradations import KERNELS, Degradation, resample
 from hyperinr.errors import UsageError
-from hyperinr.evaluation.degradations import DEGRADATIONS, KERNELS, Degradation, resample
-from hyperinr.evaluation.enlargement import score_enlargement
+from hyperinr.evaluation.enlargement import DEGRADATIONS, score_enlargement
 from hyperinr.evaluation.results import BICUBIC, CLEAN, LANCZOS, REAL_FILES, TRUE_IMAGE
 from hyperinr.images.reading import read_picture
 from tests.evaluation.datasets import smooth_images

@@ -1,5 +1,3 @@
-from dataclasses import replace
-
 import pytest
 import torch
 from hypothesis import given
@@ -9,12 +7,16 @@ from skimage import data
 import hyperinr
 from hyperinr.errors import UsageError
 from hyperinr.evaluation.metrics import psnr, psnr_from_mse
-from hyperinr.fields.backbone import KINDS
-from hyperinr.fields.lattice import Lattice
-from hyperinr.fields.weights import HeldWeights
 from hyperinr.fitting import many_cells, one_cell, refinement
 from hyperinr.images.resizing import resize, shrink
+from hyperinr.inr.backbones.backbone import Backbone
+from hyperinr.inr.backbones.ffsiren import FfSiren
+from hyperinr.inr.lattice import Lattice
+from hyperinr.inr.mlp import Mlp
+from hyperinr.inr.one_cell import OneCellField
+from hyperinr.inr.weights import HeldWeights
 
+KINDS = Backbone.registry.names()
 LAYOUTS = ("local", "global")
 
 
@@ -151,9 +153,10 @@ def test_derivatives_agree_with_autograd(make_model, kind):
     torch.manual_seed(0)
     images = smooth_images(2, (8, 12))
     if kind == "lattice":
-        backbone = Lattice(torch.tensor([1.0, 4.0]), torch.tensor([1.0, 4.0, 7.0])).backbone("ffsiren")
-        layers = [layer.repeat(2, 1, 1, 1, 1) for layer in backbone.initial_layers(8, 2, 3)]
-        field = hyperinr.Field(backbone, HeldWeights(layers), (8, 12))
+        matrix = Lattice(torch.tensor([1.0, 4.0]), torch.tensor([1.0, 4.0, 7.0])).matrix
+        backbone = FfSiren(width=8, depth=2)
+        layers = [layer.repeat(2, 1, 1, 1, 1) for layer in backbone.initial_layers(3, matrix)]
+        field = OneCellField(Mlp(backbone, matrix, 3), HeldWeights(layers), (8, 12))
     elif kind == "residual":
         model = make_model(layout="global", image_size=(8, 12), task="super_resolution")
         field = model(shrink(images, (4, 6)))
@@ -163,7 +166,7 @@ def test_derivatives_agree_with_autograd(make_model, kind):
     weights = problem.start()
 
     def render(*weights):
-        return replace(field, weights=HeldWeights(problem.layers(weights))).render((8, 12))
+        return field.with_layers(problem.layers(weights)).render((8, 12))
 
     errors = images - problem.render(weights)
     direction, change = problem.propose(errors, 0)

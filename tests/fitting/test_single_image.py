@@ -10,13 +10,12 @@ from hypothesis import strategies as st
 import hyperinr
 from hyperinr.errors import UsageError
 from hyperinr.evaluation.metrics import psnr
-from hyperinr.fields.sampling import pixel_centres
 from hyperinr.fitting import single_image
-from hyperinr.fitting.choices import BACKBONES
 from hyperinr.fitting.defaults import MOST_FEATURES, RATE, default_network, seeded
 from hyperinr.fitting.descent import Recipe, descend, strides_for, sub_grids
 from hyperinr.fitting.networks import parameter_count
 from hyperinr.images.resizing import resize, shrink
+from hyperinr.inr.one_cell import pixel_centres
 
 CPU = torch.device("cpu")
 TRUTH = torch.from_numpy(skimage.data.chelsea()[100:164, 120:216]).permute(2, 0, 1)[None] / 255
@@ -38,11 +37,11 @@ def test_a_short_default_fit_is_already_close():
 
 
 @pytest.mark.parametrize("optimizer", ["soap", "adam"])
-@pytest.mark.parametrize("backbone", BACKBONES)
+@pytest.mark.parametrize("backbone", hyperinr.Backbone.registry.names())
 def test_every_backbone_and_optimizer_beats_the_mean_colour(backbone, optimizer):
     field = hyperinr.fit(SMALL, backbone=backbone, optimizer=optimizer, steps=80)
 
-    assert field.backbone.kind == backbone
+    assert field.mlp.backbone.name == backbone
     assert psnr(field.render(), SMALL) > psnr(SMALL.mean((2, 3), keepdim=True).expand_as(SMALL), SMALL) + 3
 
 
@@ -54,7 +53,7 @@ def test_tiny_images_are_fitted(backbone, size):
     assert psnr(hyperinr.fit(image, backbone=backbone, steps=80).render(), image) > 35
 
 
-@pytest.mark.parametrize("backbone", BACKBONES)
+@pytest.mark.parametrize("backbone", hyperinr.Backbone.registry.names())
 def test_a_grey_256_px_image_gets_no_more_parameters_than_the_reference_siren(backbone):
     network, _ = default_network(backbone, torch.zeros(1, 256, 256))
 
@@ -64,7 +63,7 @@ def test_a_grey_256_px_image_gets_no_more_parameters_than_the_reference_siren(ba
 @given(st.sampled_from([1, 3]), st.integers(1, 4000), st.integers(1, 4000))
 def test_frequencies_follow_each_side_and_the_work_of_a_step_is_bounded(channels, height, width):
     network, strides = default_network("ffsiren", torch.zeros(()).expand(channels, height, width))
-    matrix = network.field((height, width)).backbone.fourier
+    matrix = network.field((height, width)).mlp.matrix
 
     assert (matrix.abs().amax(dim=0) < torch.tensor([width, height]) * math.pi / 2).all()  # Nyquist's
     assert 2 * len(matrix) < 1.2 * MOST_FEATURES
@@ -148,7 +147,7 @@ def test_alpha_depth_and_profile_are_kept():
         (SMALL.repeat(2, 1, 1, 1), {}, "one image"),
         (SMALL * 255, {}, r"in \[0, 1\]"),
         (SMALL * math.nan, {}, r"in \[0, 1\]"),
-        (SMALL, {"backbone": "gelu"}, "one of ffsiren"),
+        (SMALL, {"backbone": "gelu"}, "choose from ffsiren"),
         (SMALL, {"optimizer": "sgd"}, "one of soap"),
         (SMALL, {"steps": 0}, "1 or more"),
     ],

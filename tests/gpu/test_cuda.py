@@ -6,8 +6,8 @@ import torch
 import hyperinr
 from hyperinr.data.prepared import PreparedData
 from hyperinr.evaluation.metrics import psnr
-from hyperinr.fields import replay
-from hyperinr.fields.blending import plan_axis
+from hyperinr.inr import replay
+from hyperinr.inr.blending import plan_axis
 from hyperinr.settings.model import ModelSettings
 from hyperinr.training import hardware, loop
 from hyperinr.training.stepping import Stepper

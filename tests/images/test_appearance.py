@@ -9,13 +9,13 @@ import imagecodecs
 import numpy as np
 import pytest
 import torch
+from hyperinr.inr.stored_appearance import take_appearance
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from PIL import Image, ImageCms, PngImagePlugin
 
 import hyperinr
-from hyperinr.fields.stored_appearance import take_appearance
 from hyperinr.images.picture import Picture
 from hyperinr.images.reading import as_picture, decode_picture, read_picture
 from hyperinr.images.writing import encode_png, write_picture

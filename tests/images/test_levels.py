@@ -28,10 +28,23 @@ def test_8_bit_values_are_never_stretched():
         ((0, 0), 0.4),
         ((slice(None), 7), 0.9),
         ((slice(50, 54), slice(40, 56)), 1),
+        ((slice(8, 10), slice(8, 10)), 0.9),
+        ((slice(20, 32), slice(20, 32)), 65520 / 65535),
+        ((slice(0, 20), slice(None)), 0),
         ((9, 9), 0),
         ((slice(0, 4), slice(0, 4)), 0),
     ],
-    ids=["hot pixel", "warm pixel", "hot column", "scale bar", "dead pixel", "dead cluster"],
+    ids=[
+        "hot pixel",
+        "warm pixel",
+        "hot column",
+        "scale bar",
+        "hot cluster",
+        "label",
+        "black border",
+        "dead pixel",
+        "dead cluster",
+    ],
 )
 @pytest.mark.parametrize("low", [0, 30_000])
 def test_a_sensors_faults_do_not_count(where, value, low):

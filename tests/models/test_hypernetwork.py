@@ -5,12 +5,11 @@ from PIL import Image
 
 import hyperinr
 from hyperinr.errors import HyperinrError, UsageError
-from hyperinr.fields.sampling import pixel_centres
 from hyperinr.images.resizing import resize
+from hyperinr.inr.one_cell import pixel_centres
 from hyperinr.models import local
+from hyperinr.models.architecture import Architecture
 from hyperinr.models.folder import load_model, save_model
-from hyperinr.models.hypernetwork import Hypernetwork
-from hyperinr.settings.model import Architecture
 
 
 def noise(*shape):
@@ -32,10 +31,10 @@ def test_generate_gets_nothing_but_the_latent(make_model, tmp_path, layout):
 
 def test_a_zero_delta_gives_the_base_network(make_model):
     model = make_model(layout="global", backbone={"depth": 2})
-    for head in model.layout.heads:
+    for head in model.heads:
         for parameter in head.delta[-1].parameters():
             parameter.zero_()
-    base = model.backbone(list(model.base), pixel_centres((32, 32), range(32), range(32), model.device).T)
+    base = model.mlp(list(model.base), pixel_centres((32, 32), range(32), range(32), model.device).T)
 
     result = model(noise(2, 3, 32, 32)).render()
 
@@ -46,7 +45,7 @@ def test_a_zero_delta_gives_the_base_network(make_model):
 def test_a_zero_delta_gives_every_local_cell_the_base_layer(make_model):
     model = make_model()
     model.base[-1].copy_(noise(3, 17))
-    for parameter in model.layout.generator.head.parameters():
+    for parameter in model.decoder.head.parameters():
         parameter.zero_()
 
     (weights,) = model.generate(torch.zeros(1, 96, 1, 1), size=(6, 8)).own_weights()
@@ -57,7 +56,7 @@ def test_a_zero_delta_gives_every_local_cell_the_base_layer(make_model):
 @pytest.mark.parametrize("layout", ["local", "global"])
 def test_untrained_super_resolution_is_close_to_bicubic(layout):
     torch.manual_seed(0)
-    model = Hypernetwork(Architecture(task="super_resolution", layout=layout, width=8), 3, (32, 32))
+    model = Architecture.parse({"task": "super_resolution", "layout": layout, "width": 8}).build(3, (32, 32))
     small = noise(2, 3, 16, 16)
 
     torch.testing.assert_close(model(small).render((32, 32)), resize(small, (32, 32)), atol=0.03, rtol=0)
@@ -66,8 +65,8 @@ def test_untrained_super_resolution_is_close_to_bicubic(layout):
 def test_the_global_encoder_has_four_blocks_and_a_head_for_each_layer(make_model):
     model = make_model(layout="global", latent=384, backbone={"depth": 3})
 
-    assert len(model.layout.encoder.blocks) == 4
-    assert model.layout.encoder.blocks(noise(1, 3, 32, 32)).shape[2:] == (4, 4)
+    assert len(model.encoder.blocks) == 4
+    assert model.encoder.blocks(noise(1, 3, 32, 32)).shape[2:] == (4, 4)
     assert [weights.shape[-1] for weights in model(noise(1, 3, 32, 32)).own_weights()] == [48, 272, 272, 51]
 
 
@@ -134,7 +133,7 @@ def test_a_missing_model_lists_what_may_be_given(tmp_path):
 def test_a_sirens_first_layer_has_the_full_rate_at_any_frequency(make_model, frequency):
     model = make_model(backbone={"frequency": frequency, "depth": 2}).requires_grad_(True)
 
-    rates = dict(model.parameters_and_rates())
+    rates = model.rates()
 
     assert [rates[layer] for layer in model.base] == [1, 1 / 30, 1 / 30]
 

@@ -77,8 +77,10 @@ def test_every_way_to_a_picture_agrees(name, tmp_path):
     torch.testing.assert_close(
         hyperinr.Field.load(tmp_path / "a.inr").render(size), expected, atol=1e-3, rtol=0
     )
-    assert field.render()[0, 0, 3, 3] > 0.3  # the hot pixel is data too
-    if not model.is_residual:
+    native = field.render()
+    assert native[0, 0, 3, 3] == pytest.approx(1, abs=0.05)  # the hot pixel is data too, and does not ring
+    assert (native - image)[..., 5:, :].abs().max() < 0.02
+    if not model.task.is_residual:
         centre = torch.tensor([[1 / 64, 1 / 64]])
         torch.testing.assert_close(field(centre)[0, 0], expected[0, :, 32, 32])
 
@@ -93,7 +95,7 @@ def twelve_bits(tmp_path_factory):
 
 
 def trained(data, tmp_path, steps, **fields):
-    settings = ModelSettings(width=16, blocks=2, **fields, train={"steps": steps, "batch_size": 8})
+    settings = ModelSettings(width=16, **fields, train={"steps": steps, "batch_size": 8})
     save_model(train("a", settings, data, code_hash="", checkpoints=None, device="cpu")[0], tmp_path / "a")
     return hyperinr.load(tmp_path / "a")
 

@@ -6,7 +6,7 @@ from skimage import data
 
 import hyperinr
 from hyperinr.cli.main import main
-from hyperinr.evaluation.degradations import DEGRADATIONS
+from hyperinr.evaluation.enlargement import DEGRADATIONS
 from hyperinr.evaluation.metrics import psnr
 from hyperinr.images.resizing import resize, shrink
 from hyperinr.models.shipped import SHIPPED, shipped_names

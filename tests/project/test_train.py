@@ -30,7 +30,7 @@ def train(data, *options):
 def test_a_grey_folder_trains_a_grey_model_and_leaves_nothing_else(tmp_path, capsys):
     assert train("images", "--set", "width=8", "--set", "data.size=16", "--json") == 0
     model, record = hyperinr.load("model"), TrainingRecord.read(tmp_path / "model")
-    assert (model.channels, model.architecture.width, record.steps) == (1, 8, 2)
+    assert (model.channels, model.settings.width, record.steps) == (1, 8, 2)
     assert json.loads(capsys.readouterr().out)["best_psnr"] == record.best_psnr
     assert {path.name for path in tmp_path.iterdir()} == {"images", "model"}
 

@@ -2,8 +2,9 @@ import numpy as np
 import pytest
 import torch
 
+from hyperinr.data.degradations import resample
 from hyperinr.evaluation import batches
-from hyperinr.evaluation.degradations import DEGRADATIONS, resample
+from hyperinr.evaluation.enlargement import DEGRADATIONS
 from hyperinr.evaluation.metrics import psnr, scored_part, ssim
 from hyperinr.evaluation.results import BICUBIC, EvaluateResults, read_samples
 from hyperinr.images.resizing import quantize, resize, shrink

@@ -58,7 +58,7 @@ def test_the_full_preset_gives_the_backbones_one_size():
 def test_only_the_trained_matrix_moves(smoke_settings):
     def matrix(steps, is_trained):
         settings = smoke_settings.fit.model_copy(update={"steps": steps})
-        return fit_with_adam(settings, "ffsiren", is_trained, IMAGE).last.backbone.fourier
+        return fit_with_adam(settings, "ffsiren", is_trained, IMAGE).last.mlp.matrix
 
     assert torch.equal(matrix(1, False), matrix(3, False))
     assert not torch.equal(matrix(3, True), matrix(3, False))

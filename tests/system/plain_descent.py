@@ -6,7 +6,7 @@ import pytest
 import torch
 
 from hyperinr.cli.main import main
-from hyperinr.training import hardware, loop
+from hyperinr.training import hardware, loop, stepping
 
 
 class Descent(torch.optim.SGD):
@@ -23,8 +23,8 @@ class Descent(torch.optim.SGD):
 
 def run(argv):
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(loop, "Soap", Descent)
-        patch.setattr(loop, "start_linear", lambda *_: None)
+        patch.setattr(stepping, "Soap", Descent)
+        patch.setattr(loop, "initialise", lambda *_: None)
         patch.setattr(hardware, "has_bfloat16", lambda _: False)
         patch.setattr("hyperinr.steps.train.live_log", lambda _: None)
         return main([str(word) for word in argv])

@@ -35,7 +35,7 @@ def test_the_default_scale_is_the_one_that_was_trained(model, smoke_models):
     upscaler = load_model(smoke_models / "super-resolution")
     rows = [{"image": SMALL}, {"image": SMALL, "scale": math.nan}]
     assert [len(from_base64(reply)) for reply in answer(model, rows)] == [8, 8]
-    assert len(from_base64(answer(upscaler, rows)[0])) == 8 * upscaler.architecture.scale
+    assert len(from_base64(answer(upscaler, rows)[0])) == 8 * upscaler.task.scale
 
 
 def test_base64_as_shells_and_browsers_write_it(model):

@@ -6,14 +6,17 @@ import torch
 
 from hyperinr.data.prepared import PreparedData
 from hyperinr.errors import HyperinrError
-from hyperinr.evaluation.metrics import ssim
 from hyperinr.images.resizing import shrink
+from hyperinr.models.architecture import Architecture
 from hyperinr.models.folder import load_model
 from hyperinr.settings.model import ModelSettings
-from hyperinr.training import hardware, loop, objective
+from hyperinr.training import hardware, loop
 from hyperinr.training.batches import Batches, loader_workers
 from hyperinr.training.checkpoints import read_checkpoint
-from hyperinr.training.objective import Objective, Terms, grid_error
+from hyperinr.training.losses import lpips
+from hyperinr.training.losses.log_mse import grid_error
+from hyperinr.training.objective import Objective
+from hyperinr.training.setup import Setup
 from hyperinr.training.validation import score
 
 
@@ -24,7 +27,12 @@ def data(smoke_data):
 
 def settings(fields=None, **train):
     train = {"steps": 24, "batch_size": 4, **train}
-    return ModelSettings(**{"width": 8, "blocks": 1, "encoder_blocks": 1, **(fields or {})}, train=train)
+    small = Architecture.parse({"width": 8, "blocks": 1, "encoder_blocks": 1, **(fields or {})}, strict=False)
+    return ModelSettings(**small.dump(), train=train)
+
+
+def batches_of(data, model_settings, *process):
+    return Batches(data, Setup.of(model_settings, data.size), *process)
 
 
 def run(data, model_settings=None, checkpoints=None, **options):
@@ -95,7 +103,9 @@ def test_only_the_same_code_and_settings_find_a_checkpoint(data, tmp_path):
 def test_a_loss_that_is_not_finite_stops_and_keeps_the_last_good_checkpoint(data, tmp_path, monkeypatch):
     forward, steps = Objective.forward, itertools.count()
     monkeypatch.setattr(
-        Objective, "forward", lambda *arguments: forward(*arguments) * (torch.nan if next(steps) == 12 else 1)
+        Objective,
+        "forward",
+        lambda *arguments: [part * (torch.nan if next(steps) == 24 else 1) for part in forward(*arguments)],
     )
 
     with pytest.raises(HyperinrError, match="not finite by step 16"):
@@ -117,7 +127,7 @@ def test_a_budget_in_minutes_is_kept(data, monkeypatch):
         return timed
 
     monkeypatch.setattr(loop, "time", SimpleNamespace(monotonic=lambda: clock.now))
-    monkeypatch.setattr(loop, "start_linear", taking(0.5, loop.start_linear))
+    monkeypatch.setattr(loop, "initialise", taking(0.5, loop.initialise))
     monkeypatch.setattr(loop, "score", taking(0.1, loop.score))
     monkeypatch.setattr(Objective, "forward", taking(0.02, Objective.forward))
 
@@ -150,7 +160,7 @@ def test_mixed_precision_trains_to_about_the_same_score(data, monkeypatch, field
 
 def test_processes_share_each_batch_and_an_epoch_sees_each_image_once(data):
     train = settings({"task": "super_resolution"}, batch_size=5, crop=16, spoiled=0.5)
-    whole, halves = Batches(data, train), [Batches(data, train, process, 2) for process in range(2)]
+    whole, halves = batches_of(data, train), [batches_of(data, train, process, 2) for process in range(2)]
 
     seen = [index for step in range(data.count("train")) for index in whole.indices(step)]
 
@@ -161,23 +171,11 @@ def test_processes_share_each_batch_and_an_epoch_sees_each_image_once(data):
 
 def test_spoiled_inputs_differ_a_little_and_their_targets_not_at_all(data):
     clean, spoiled = (
-        Batches(data, settings({"task": "super_resolution"}, spoiled=share))[0] for share in (0, 1)
+        batches_of(data, settings({"task": "super_resolution"}, spoiled=share))[0] for share in (0, 1)
     )
 
     assert torch.equal(clean[1], spoiled[1])
     assert 0.001 < (clean[0] - spoiled[0]).abs().mean() < 0.05
-
-
-def test_the_ssim_term_adds_its_weight_times_the_dissimilarity(data, unbroken):
-    model, images = unbroken[0], data.batch("test", slice(4))
-
-    plain, weighted = (Objective(model, settings(ssim_weight=weight).train) for weight in (0, 20))
-
-    added = weighted(images, images, Terms()) - plain(images, images, Terms())
-
-    assert added.item() == pytest.approx(
-        20 * (1 - ssim(model(images).render(), images).mean().item()), abs=1e-4
-    )
 
 
 def test_only_error_that_repeats_from_cell_to_cell_counts_as_a_grid():
@@ -189,10 +187,10 @@ def test_only_error_that_repeats_from_cell_to_cell_counts_as_a_grid():
 
 def test_steps_take_the_scales_in_turn_from_inputs_of_one_size(data):
     several = {"task": "super_resolution", "lowest_scale": 2, "scale": 4}
-    batches = Batches(data, settings(several, crop=16, turns=True))
+    batches = batches_of(data, settings(several, crop=16, turns=True))
 
     for step, scale in enumerate([2, 3, 4, 2]):
-        inputs, targets = batches[step]
+        inputs, targets, _ = batches[step]
         assert targets.shape[2:] == (4 * scale, 4 * scale)
         assert torch.equal(inputs, shrink(targets, (4, 4)))
 
@@ -204,7 +202,7 @@ def test_the_perceptual_term_comes_on_late_and_its_run_keeps_the_last_weights(da
         calls.append(len(result))
         return result.square().mean(dim=(1, 2, 3))
 
-    monkeypatch.setattr(objective, "load_lpips", lambda *_: towards_black)
+    monkeypatch.setattr(lpips, "load_lpips", lambda *_: towards_black)
     record = run(data, settings({"task": "super_resolution"}, lpips_weight=1e4, lpips_share=0.25))[1]
 
     assert len(calls) == 5  # steps 18 to 23, less one that samples between the pixels

@@ -37,12 +37,13 @@ def run(args: Namespace) -> int:
     if any(target.suffix.lower() != FIELD_SUFFIX for target in plan.targets.values()):
         raise UsageError(f"Cannot write {args.output}: the name of a field must end in {FIELD_SUFFIX}.")
 
-    from hyperinr.api import Field, refine
+    from hyperinr.fitting.refinement import refine
     from hyperinr.images.picture import Picture
     from hyperinr.images.reading import read_picture
+    from hyperinr.inr.field import Field
 
     model = options.chosen_model(args)
-    if model.is_residual:
+    if model.task.name == "super_resolution":
         raise UsageError(f"{args.model} is a super-resolution model: use it with `hyperinr upscale`.")
     announce(model.device)
 

@@ -20,7 +20,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     options.add_output(parser, "an .inr file")
     default = "(default: %(default)s)"
     parser.add_argument(
-        "--backbone", choices=choices.BACKBONES, default=choices.DEFAULT_BACKBONE, help=default
+        "--backbone", default=choices.DEFAULT_BACKBONE, help=f"any backbone.kind, such as siren {default}"
     )
     parser.add_argument(
         "--steps", type=options.pixel_count, default=choices.DEFAULT_STEPS, metavar="N", help=default

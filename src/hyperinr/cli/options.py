@@ -82,4 +82,4 @@ def chosen_model(args: Namespace) -> "Hypernetwork":
 
 def model_identity(model: "Hypernetwork") -> str:
     """The same for every copy of a model, whatever its name. Not all that it computes lies in its weights."""
-    return f"{model.weights_hash()} {model.architecture.model_dump_json()}"
+    return f"{model.weights_hash()} {model.architecture.dump()}"

@@ -45,7 +45,7 @@ def run(args: Namespace) -> int:
     for target in plan.targets.values():
         format_of(target)
 
-    from hyperinr.fields.field import Field
+    from hyperinr.inr.field import Field
     from hyperinr.models.devices import keep_freed_memory, pick_device
 
     keep_freed_memory()

@@ -32,7 +32,7 @@ def run(args: argparse.Namespace) -> None:
     from hyperinr.settings import load_settings
     from hyperinr.steps import source, survey
 
-    settings = load_settings(args.params)
+    settings = load_settings(args.params, check_models=args.name == "code" or STEPS[args.name].computes)
     require_extra("pipeline", "jinja2", "lpips", "matplotlib", "mlflow", "skimage", "sklearn")
     if args.name == "source":
         source.run(settings.data, args.output, in_place=args.in_place)

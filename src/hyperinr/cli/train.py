@@ -6,7 +6,7 @@ An interrupted run goes on from its last checkpoint when the same command is giv
 from argparse import ArgumentParser, Namespace
 
 from hyperinr.cli.options import add_device, add_json, add_output, positive_number
-from hyperinr.cli.results import show
+from hyperinr.cli.results import count, show
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -43,7 +43,7 @@ def run(args: Namespace) -> None:
         device=args.device,
         overwrite=args.overwrite,
     )
-    steps = f"{record.steps:,} steps"
+    steps = count(record.steps, "step")
     if record.best_step:
         kept = steps if record.best_step == record.steps else f"{record.best_step:,} of {steps}"
         outcome = f"validation PSNR {record.start_psnr:.2f} dB before, {record.best_psnr:.2f} dB after {kept}"

@@ -25,7 +25,7 @@ def run(args: Namespace) -> None:
     from hyperinr.tracking.descriptions import VIEW
     from hyperinr.tracking.store import DEFAULTS, connect, describe_store
 
-    settings = load_settings(Path("params.yaml"))
+    settings = load_settings(Path("params.yaml"), check_models=False)
     with connect(settings.tracking.uri, writing=False) as client:
         experiment = client.get_experiment_by_name(settings.project)
         uri, store = client.tracking_uri, describe_store(client)

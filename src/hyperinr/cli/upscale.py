@@ -43,13 +43,13 @@ def run(args: Namespace) -> int:
     for target in plan.targets.values():
         format_of(target)
 
-    from hyperinr.fields.field import Size
+    from hyperinr.inr.field import Size
     from hyperinr.models.pictures import batch_share, render_pictures
 
     model = options.chosen_model(args)
-    if not model.is_residual:
+    if model.task.name != "super_resolution":
         raise UsageError(
-            f"{args.model} is a reconstruction model, and upscale needs a super-resolution model. "
+            f"{args.model} is a {model.task.name} model, and upscale needs a super-resolution model. "
             "Use it with `hyperinr encode`, then `hyperinr render --scale`."
         )
     announce(model.device)

@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass
 
+from hyperinr.models.architecture import Architecture
 from hyperinr.settings import Settings
 from hyperinr.settings.cluster import pod_of, size_in_bytes
 from hyperinr.settings.model import ModelSettings
@@ -117,16 +118,15 @@ def _array_bytes(settings: Settings, step: str) -> float:
 
 def _training_bytes(model: ModelSettings, size: int) -> float:
     """Mostly the activations that the backward pass needs."""
-    pixels = _batch_pixels(model, size)
-    rendered = pixels / 16 if model.features else pixels
-    total = 20 * rendered * _hidden_units(model)
-    if model.layout == "local":
-        if len(model.scales) == 1:
+    pixels, architecture = _batch_pixels(model, size), _architecture(model)
+    total = 20 * pixels / architecture.hypernetwork.rendered_one_in * _hidden_units(model)
+    if architecture.hypernetwork.takes_any_size:
+        scales, own = architecture.task.scales, architecture.settings.model_dump()
+        if len(scales) == 1:
             total *= 3  # some steps also render between the pixels
-        is_upscaler = model.task == "super_resolution"
-        cells = pixels / (model.scale if is_upscaler else model.cell) ** 2
-        total += 12 * cells * model.width * (model.blocks + (0 if is_upscaler else model.encoder_blocks))
-    return total + (_lpips_bytes(pixels) if model.train.lpips_weight else 0)
+        cells = pixels / (scales[-1] * own.get("cell", 1)) ** 2
+        total += 12 * cells * own.get("width", 0) * (own.get("blocks", 0) + own.get("encoder_blocks", 0))
+    return total + (_lpips_bytes(pixels) if "lpips" in model.train.terms else 0)
 
 
 def _pca_bytes(model: ModelSettings, size: int) -> int:
@@ -146,4 +146,9 @@ def _batch_pixels(model: ModelSettings, size: int) -> int:
 
 
 def _hidden_units(model: ModelSettings) -> int:
-    return model.backbone.width * model.backbone.depth
+    backbone = _architecture(model).backbone
+    return backbone.width * backbone.depth
+
+
+def _architecture(model: ModelSettings) -> Architecture:
+    return Architecture.parse(model.model_dump(exclude={"train"}))

@@ -100,6 +100,18 @@ class PreparedData:
         }
         return type(self)(self.folder, self.manifest.model_copy(update={"channels": 3}), images)
 
+    @property
+    def size(self) -> int:
+        return self.manifest.size
+
+    @property
+    def channels(self) -> int:
+        return self.manifest.channels
+
+    @property
+    def content_hash(self) -> str:
+        return self.manifest.content_hash
+
     @cached_property
     def levels(self) -> "Levels":
         """The range that the training images use. Patches share it, however flat or dark each one is."""

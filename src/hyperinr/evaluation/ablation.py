@@ -1,7 +1,6 @@
 """What each generated layer is worth to the picture."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 
 import numpy as np
 import torch
@@ -11,8 +10,8 @@ from hyperinr.data.prepared import PreparedData
 from hyperinr.evaluation.batches import batches, first_rows
 from hyperinr.evaluation.features import in_parts
 from hyperinr.evaluation.metrics import psnr
-from hyperinr.fields.field import Field
-from hyperinr.fields.weights import HeldWeights, is_shared
+from hyperinr.inr.field import Field
+from hyperinr.inr.weights import is_shared
 from hyperinr.models.hypernetwork import Hypernetwork
 from hyperinr.models.pictures import render_like
 
@@ -43,7 +42,7 @@ def ablate(model: Hypernetwork, data: PreparedData, images: int | None) -> tuple
             [*layers[:index], mean.expand_as(layers[index]), *layers[index + 1 :]]
             for index, mean in means.items()
         ]
-        changed = (replace(field, weights=HeldWeights(version)) for version in versions)
+        changed = (field.with_layers(version) for version in versions)
         scores.append([psnr(render_like(one, truth), truth).tolist() for one in changed])
     intact, *ablated = np.concatenate(scores, axis=1).mean(1).tolist()
     return intact, dict(zip(means, ablated, strict=True))

@@ -9,9 +9,8 @@ from torch import Tensor
 from hyperinr.evaluation.features import features, pooled
 from hyperinr.evaluation.probe import Extractor, Probing, Task
 from hyperinr.evaluation.probe_results import Probe
-from hyperinr.models.hypernetwork import Hypernetwork
+from hyperinr.models.architecture import Architecture
 from hyperinr.settings.analysis import ProbeSettings
-from hyperinr.settings.model import Architecture
 
 WEAKEST_COMPONENT = 1e-6  # as a share of the first's variance; weaker ones are float32's rounding
 
@@ -55,17 +54,13 @@ class Controls:
         basis = basis.to(self._device)
         return self.probe(lambda images: self._projected(basis, images).relu_(), "random features")
 
-    def _untrained(self, architecture: str) -> Probe:
-        """`architecture` is JSON, so that equal ones share a result."""
-        manifest, levels = self._task.data.manifest, self._task.data.levels
+    def _untrained(self, architecture: Architecture) -> Probe:
+        data = self._task.data
         with torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(0)
-            model = Hypernetwork(
-                Architecture.model_validate_json(architecture),
-                manifest.channels,
-                (manifest.size,) * 2,
-                levels,
-            )
+            model = architecture.build(data.channels, (data.size, data.size), data.levels)
         model = model.to(self._device).eval()
-        extract = partial(features, model, what="weights", limit=self._settings.max_features, levels=levels)
+        extract = partial(
+            features, model, what="weights", limit=self._settings.max_features, levels=data.levels
+        )
         return self.probe(extract, "untrained weights")

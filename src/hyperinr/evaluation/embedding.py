@@ -57,7 +57,7 @@ def embed_files(
     if side and model.input_size not in (None, (side, side)):
         raise UsageError("This model takes only {1}x{0} images: change --size.".format(*model.input_size))
     table = _Table(model, what, limit, len(paths))
-    context = f"{__version__} {model.architecture.model_dump_json()}"
+    context = f"{__version__} {model.architecture.dump()}"
 
     def read(path: Path) -> _Input:
         source = hashlib.blake2b(f"{context} {content_hash(path)}".encode(), digest_size=12).hexdigest()

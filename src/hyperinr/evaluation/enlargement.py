@@ -8,8 +8,8 @@ from functools import partial
 import numpy as np
 from torch import Tensor
 
+from hyperinr.data.degradations import KERNELS, Degradation, resample
 from hyperinr.errors import UsageError
-from hyperinr.evaluation.degradations import DEGRADATIONS, resample
 from hyperinr.evaluation.perceptual import Lpips
 from hyperinr.evaluation.results import BICUBIC, CLEAN, LANCZOS
 from hyperinr.evaluation.scoring import Comparison, compare
@@ -17,6 +17,14 @@ from hyperinr.images.levels import FULL_RANGE, Levels
 from hyperinr.images.resizing import resize
 from hyperinr.models.hypernetwork import Hypernetwork
 from hyperinr.models.pictures import render_like
+
+DEGRADATIONS = {
+    CLEAN: Degradation(),
+    "jpeg75": Degradation(jpeg=75),
+    "jpeg90": Degradation(jpeg=90),
+    "noise3": Degradation(noise=3),
+    **{kernel: Degradation(kernel) for kernel in KERNELS[1:]},
+}
 
 Size = tuple[int, int]
 Scales = tuple[int | Fraction, int | Fraction]

@@ -9,10 +9,8 @@ import torch
 from torch import Tensor
 from torch.nn.functional import adaptive_avg_pool2d
 
-from hyperinr.fields.feature_network import fold_twins
-from hyperinr.fields.field import Field
-from hyperinr.fields.weights import GeneratedWeights
 from hyperinr.images.levels import Levels
+from hyperinr.inr.field import Field
 from hyperinr.models.hypernetwork import Hypernetwork
 
 WEIGHTS_AT_ONCE = 2**21  # what a CPU's cache holds
@@ -33,7 +31,7 @@ def features(
     latent = model.encode(images, levels)
     if what == "weights":
         field = model.generate(latent, (images.shape[2], images.shape[3]))
-        return torch.cat([pooled(weight_grids(part, limit), limit) for part in in_parts(field)])
+        return torch.cat([pooled(weight_grids(model, part, limit), limit) for part in in_parts(field)])
     return pooled([latent if latent.ndim == 4 else latent.reshape(len(latent), -1, 1, 1)], limit)
 
 
@@ -43,11 +41,10 @@ def in_parts(field: Field) -> Iterator[Field]:
     return (field[start : start + step] for start in range(0, len(field), step))
 
 
-def weight_grids(field: Field, limit: int | None = None) -> list[Tensor]:
-    """Each layer as (batch, numbers, rows, columns). Past `limit`, mirror twins are pooled first."""
+def weight_grids(model: Hypernetwork, field: Field, limit: int | None = None) -> list[Tensor]:
+    """Each layer as (batch, numbers, rows, columns). Past `limit`, the model folds them first."""
     grids = [layer.movedim(-1, 1) for layer in field.own_weights()]
-    has_twins = isinstance(field.weights, GeneratedWeights) and field.weights.generator.shape.features
-    return [fold_twins(*grids)] if has_twins and limit and field.weight_count > limit else grids
+    return model.fold_weights(grids) if limit and field.weight_count > limit else grids
 
 
 def pooled(grids: Sequence[Tensor], limit: int | None = None) -> Tensor:

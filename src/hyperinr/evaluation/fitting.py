@@ -11,15 +11,17 @@ from torch.nn import functional
 
 from hyperinr.evaluation.fitting_results import DEFAULT_FIT, Curve, FitRow, FitScores, UnseenScores
 from hyperinr.evaluation.metrics import clamped, psnr, psnr_from_mse
-from hyperinr.fields.backbone import Backbone, fourier_matrix
-from hyperinr.fields.field import Field
-from hyperinr.fields.interpolation import bicubic_at
 from hyperinr.fitting.choices import DEFAULT_STEPS
 from hyperinr.fitting.defaults import seeded
 from hyperinr.fitting.descent import Fit, Recipe, descend
 from hyperinr.fitting.networks import DenseNetwork, parameter_count
 from hyperinr.fitting.single_image import fit_image
 from hyperinr.images.resizing import resize, shrink
+from hyperinr.inr.backbones.backbone import Backbone
+from hyperinr.inr.backbones.fourier import Fourier
+from hyperinr.inr.field import Field
+from hyperinr.inr.interpolation import bicubic_at
+from hyperinr.inr.mlp import Mlp
 from hyperinr.settings.fitting import FitSettings
 
 Method = Callable[[Tensor], Fit]
@@ -63,13 +65,17 @@ def methods(settings: FitSettings) -> dict[str, Method]:
 
 
 def fit_with_adam(settings: FitSettings, kind: str, trains_matrix: bool, image: Tensor) -> Fit:
+    chosen = Backbone.registry.find(kind, "backbone")
+    # The phases are pi * B x for x in [-1, 1], so that B is in cycles across the image.
+    # A layer over the Fourier features has the weights of two hidden layers.
+    depth, frequency = (
+        (3, 2 * math.pi * settings.cycles) if issubclass(chosen, Fourier) else (5, settings.omega)
+    )
+    backbone = chosen(**chosen.own_keys({"width": settings.width, "depth": depth, "frequency": frequency}))
     with seeded(settings.seed):
-        # The phases are pi * B x for x in [-1, 1], so that B is in cycles across the image.
-        matrix = fourier_matrix(kind, settings.width, 2 * math.pi * settings.cycles)
-        backbone = Backbone(kind, settings.omega, matrix)
-        # A layer over the Fourier features has the weights of two hidden layers.
-        layers = backbone.initial_layers(settings.width, 5 if matrix is None else 3, channels=1)
-    network = DenseNetwork(backbone, layers, [1.0] * len(layers), image.device, math.pi * trains_matrix)
+        mlp = Mlp(backbone, backbone.encoding_matrix())
+        layers = backbone.initial_layers(1, mlp.matrix)
+    network = DenseNetwork(mlp, layers, [1.0] * len(layers), image.device, math.pi * trains_matrix)
     recipe = Recipe("adam", settings.steps, settings.learning_rate, annealed=False)
     return descend(network, image[0], recipe, progress=True)
 

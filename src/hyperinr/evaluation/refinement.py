@@ -11,10 +11,9 @@ from torch import Tensor
 
 from hyperinr.evaluation.metrics import psnr, psnr_from_mse
 from hyperinr.evaluation.refinement_results import BetweenPixels, Curve, Progress, Start
-from hyperinr.fields.field import Field
-from hyperinr.fields.weights import HeldWeights
 from hyperinr.fitting.refinement import ADAM_RATE, refine
 from hyperinr.images.resizing import resize, shrink
+from hyperinr.inr.field import Field
 from hyperinr.models.hypernetwork import Hypernetwork
 from hyperinr.models.pictures import render_like
 
@@ -51,7 +50,7 @@ def starting_fields(model: Hypernetwork, start: Start) -> FieldMaker:
     if start == "scratch":
         with torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(0)
-            source = Hypernetwork(model.architecture, model.channels, model.image_size).to(model.device)
+            source = model.architecture.build(model.channels, model.image_size).to(model.device)
     return partial(_with_base_weights, model, source)
 
 
@@ -79,7 +78,9 @@ def between_pixels(
         given = shrink(truth, half, model.levels.depth)
         enlarged = resize(given, size)
         # A global model takes one size only, but its field can be sampled at any.
-        field = replace(make(enlarged), size=half) if model.input_size == size else make(given)
+        field = make(enlarged if model.input_size == size else given)
+        if field.size != half:
+            field = replace(field.network, size=half, levels=field.levels)
         results = *(render_like(one, truth) for one in (field, refine(field, given, steps=steps))), enlarged
         scores.append(torch.stack([psnr(result, truth) for result in results]))
     before, after, bicubic = torch.cat(scores, dim=1).mean(1).tolist()
@@ -91,7 +92,7 @@ def _with_base_weights(model: Hypernetwork, source: Hypernetwork, images: Tensor
     field = model(images, model.levels)
     pairs = zip(source.base, field.layers(), strict=True)
     layers = [base.detach().expand_as(layer) for base, layer in pairs]
-    return replace(field, backbone=source.backbone, weights=HeldWeights(layers))
+    return field.with_layers(layers, source.mlp)
 
 
 def _timed(field: Field, images: Tensor, steps: int, options: dict[str, Any]) -> tuple[Tensor, Tensor]:

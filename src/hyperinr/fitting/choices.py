@@ -1,5 +1,4 @@
 """What a user may choose for a fit. The command line reads this without importing torch."""
 
-BACKBONES = ("ffsiren", "fourier", "siren", "relu")
 OPTIMIZERS = ("soap", "adam")
 DEFAULT_BACKBONE, DEFAULT_OPTIMIZER, DEFAULT_STEPS = "ffsiren", "soap", 600

@@ -7,11 +7,14 @@ from contextlib import contextmanager
 import torch
 from torch import Tensor
 
-from hyperinr.fields.backbone import HIDDEN_OMEGA, Backbone
-from hyperinr.fields.field import Size
-from hyperinr.fields.lattice import Lattice
 from hyperinr.fitting.descent import strides_for
 from hyperinr.fitting.networks import DenseNetwork, LatticeNetwork, Network
+from hyperinr.inr.backbones.backbone import Backbone
+from hyperinr.inr.backbones.fourier import Fourier
+from hyperinr.inr.backbones.siren import HIDDEN_OMEGA, Siren
+from hyperinr.inr.field import Size
+from hyperinr.inr.lattice import Lattice
+from hyperinr.inr.mlp import Mlp
 
 RATE = 0.016  # each layer has a factor on this, which follows its number of inputs
 
@@ -42,10 +45,11 @@ def peak_rate(kind: str, optimizer: str, steps: int) -> float:
 
 def default_network(kind: str, image: Tensor) -> tuple[Network, Size]:
     """A random network for `image`, (channels, height, width), and the strides of its batches."""
-    return (_lattice_network if kind in ("ffsiren", "fourier") else _dense_network)(kind, image)
+    chosen = Backbone.registry.find(kind, "backbone")
+    return _lattice_network(chosen(), image) if issubclass(chosen, Fourier) else _dense_network(chosen, image)
 
 
-def _lattice_network(kind: str, image: Tensor) -> tuple[Network, Size]:
+def _lattice_network(backbone: Backbone, image: Tensor) -> tuple[Network, Size]:
     channels, *size = image.shape
     density = min(DENSITY[channels], math.sqrt(MOST_FEATURES / 4 / math.prod(size)))
     counts = [min(max(math.ceil(side * density), 3), MOST_FREQUENCIES) for side in size]
@@ -56,9 +60,9 @@ def _lattice_network(kind: str, image: Tensor) -> tuple[Network, Size]:
     # A gentle second layer is smoother between pixels; a steep one gets more out of few weights.
     gain = min(max(1.85 * image.numel() / first.numel(), 0.5), 1)
     hidden = torch.randn(LATTICE_UNITS, LATTICE_UNITS + 1) * gain * math.sqrt(2 / LATTICE_UNITS)
-    omega = HIDDEN_OMEGA if kind == "ffsiren" else 1.0
+    omega = backbone.omega(1)
     network = LatticeNetwork(
-        kind,
+        backbone,
         Lattice(down.to(image.device), across.to(image.device)),
         first / omega,
         [hidden / omega, _output_layer(image, LATTICE_UNITS)],
@@ -81,18 +85,19 @@ def _frequencies(side: int, count: int) -> Tensor:
     return spacing * order + (top - spacing * count) * (order / count) ** 10
 
 
-def _dense_network(kind: str, image: Tensor) -> tuple[Network, Size]:
+def _dense_network(kind: type[Backbone], image: Tensor) -> tuple[Network, Size]:
     _, height, width = image.shape
     units = min(max(math.isqrt(image.numel()), 32), MOST_DENSE_UNITS)
-    backbone = Backbone(kind, HIDDEN_OMEGA)
-    first, *hidden, _ = backbone.initial_layers(units, DENSE_DEPTH, len(image))
-    omega = backbone.omega(1) or 1.0
-    if kind == "siren":
+    backbone = kind(**kind.own_keys({"width": units, "depth": DENSE_DEPTH, "frequency": HIDDEN_OMEGA}))
+    mlp = Mlp(backbone, backbone.encoding_matrix())
+    first, *hidden, _ = backbone.initial_layers(len(image), mlp.matrix)
+    omega = backbone.omega(1)
+    if isinstance(backbone, Siren):
         # Frequencies reach a fifth of each axis's Nyquist frequency, or less in a large image.
         reach = 0.65 * min(MOST_DENSE_UNITS / math.sqrt(height * width), 1) / omega
         first *= reach * torch.tensor([width - 1, height - 1, max(width, height)])
     rates = [3 / omega, *[6 / math.sqrt(units) / omega] * len(hidden), 10 / units]
-    network = DenseNetwork(backbone, [first, *hidden, _output_layer(image, units)], rates, image.device)
+    network = DenseNetwork(mlp, [first, *hidden, _output_layer(image, units)], rates, image.device)
     return network, strides_for((height, width), DENSE_BATCH)
 
 

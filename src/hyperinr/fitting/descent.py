@@ -2,18 +2,19 @@
 
 import math
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import product
 
 import torch
 from torch import Tensor
 
-from hyperinr.fields.field import Field, Size
-from hyperinr.fields.sampling import pixel_centres
 from hyperinr.fitting.networks import Network
-from hyperinr.fitting.soap import Soap
 from hyperinr.images.jobs import progress_bar
+from hyperinr.inr.field import Field, Size
+from hyperinr.inr.one_cell import pixel_centres
+from hyperinr.optimisers.adamw import AdamW
+from hyperinr.optimisers.soap import Soap
 
 WARM_UP_STEPS = 10
 CHECK_STEPS = 20
@@ -74,7 +75,7 @@ def descend(network: Network, image: Tensor, recipe: Recipe, *, seed: int = 0, p
     is_full_batch = recipe.strides == (1, 1)  # then each step is its own check
     interval = max(CHECK_STEPS, 3 * math.prod(recipe.strides) // math.prod(check_strides))
     low, high = min(float(image.min()), 0), max(float(image.max()), 1)  # a stretched hot pixel lies beyond 1
-    update = _optimizer(recipe.optimizer, network)
+    optimizer = (Soap if recipe.optimizer == "soap" else AdamW)(network.parameters)
 
     def measure(rows: Tensor, columns: Tensor, *, learns: bool) -> Tensor:
         """The error on these pixels. If it `learns`, the parameters get their gradients."""
@@ -109,7 +110,7 @@ def descend(network: Network, image: Tensor, recipe: Recipe, *, seed: int = 0, p
                 if is_last or not EXACT < error < math.inf:
                     break
                 bar.set_postfix_str(f"{-10 * math.log10(error):.1f} dB", refresh=False)
-            update(step + 1, recipe.rate_at(step + 1))
+            optimizer.step(step + 1, recipe.rate_at(step + 1))
             bar.update()
     return Fit(best, network.field(size), checks)
 
@@ -136,17 +137,3 @@ def sub_grids(
         grids = list(product(deal(size[0], strides[0]), deal(size[1], strides[1])))
         for index in torch.randperm(len(grids), generator=generator).tolist():
             yield grids[index]
-
-
-def _optimizer(name: str, network: Network) -> Callable[[int, float], None]:
-    if name == "soap":
-        return Soap(network.parameters).step
-    adam = torch.optim.Adam([{"params": [parameter]} for parameter, _ in network.parameters], fused=True)
-
-    def update(_: int, rate: float) -> None:
-        for group, (_parameter, factor) in zip(adam.param_groups, network.parameters, strict=True):
-            group["lr"] = rate * factor
-        adam.step()
-        adam.zero_grad()
-
-    return update

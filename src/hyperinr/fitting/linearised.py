@@ -1,67 +1,38 @@
-"""A one-cell network around given weights: its derivatives on a tile of pixels, without autograd."""
+"""A one-cell network around given weights: its derivatives on a tile of pixels, layer by layer.
+
+The output and the units are those of the one forward pass, and autograd gives each activation's slope.
+"""
+
+from collections.abc import Callable
 
 import torch
 from torch import Tensor
-from torch.nn import functional
 
-from hyperinr.fields.backbone import Backbone
-from hyperinr.fields.lattice import Lattice, waves
-
-
-class Inputs:
-    """What a layer reads: (..., inputs + 1, points), with a last row of ones."""
-
-    def __init__(self, units: Tensor) -> None:
-        self.units = units
-
-    def through(self, layer: Tensor) -> Tensor:
-        return layer @ self.units
-
-    def gradient(self, errors: Tensor) -> Tensor:
-        """The transpose of `through`."""
-        return errors @ self.units.mT
+from hyperinr.inr.lattice import LatticeInputs
+from hyperinr.inr.mlp import Inputs, Mlp
 
 
-class LatticeInputs:
-    """The same for a fit's thousands of Fourier features, which are nearly orthogonal as they are."""
-
-    def __init__(self, lattice: Lattice, y: Tensor, x: Tensor) -> None:
-        self.lattice, self.down, self.across = lattice, waves(y, lattice.down), waves(x, lattice.across)
-
-    def through(self, layer: Tensor) -> Tensor:
-        return (self.down @ self.lattice.separated(layer[..., :-1]) @ self.across.T).flatten(2) + layer[
-            ..., -1:
-        ]
-
-    def gradient(self, errors: Tensor) -> Tensor:
-        separated = self.down.T @ errors.unflatten(2, (len(self.down), -1)) @ self.across
-        return torch.cat([2 * self.lattice.joined(separated), errors.sum(2, keepdim=True)], dim=2)
-
-
-def _first_inputs(backbone: Backbone, coords: Tensor, columns: int) -> Inputs | LatticeInputs:
-    if backbone.lattice:
-        return LatticeInputs(Lattice.of(backbone), coords[1, ::columns], coords[0, :columns])
-    return Inputs(functional.pad(backbone.features(coords), (0, 0, 0, 1), value=1.0)[None])
+def with_slope(function: Callable[[Tensor], Tensor], values: Tensor) -> tuple[Tensor, Tensor]:
+    """An elementwise function's result, and its derivative."""
+    with torch.enable_grad():
+        result = function(values := values.detach().requires_grad_())
+    (slope,) = torch.autograd.grad(result, values, values.new_ones(()).expand_as(result))
+    return result.detach(), slope
 
 
 class Linearised:
-    """Layers are (batch, outputs, inputs + 1), with the omega of a sine already multiplied in."""
+    """Layers are (batch, outputs, inputs + 1), already `scaled`."""
 
-    def __init__(self, backbone: Backbone, layers: list[Tensor], coords: Tensor, columns: int) -> None:
-        """`coords` (2, points) are a grid of so many `columns`, row by row."""
-        first, sines = _first_inputs(backbone, coords, columns), backbone.omega(0) is not None
+    def __init__(self, mlp: Mlp, layers: list[Tensor], first: Inputs | LatticeInputs) -> None:
         self.layers, self.inputs, self.slopes = layers, [first], list[Tensor]()
-        for layer in layers[:-1]:
-            sums = self.inputs[-1].through(layer)
-            units = sums.new_empty(len(sums), sums.shape[1] + 1, sums.shape[2])
-            units[:, -1] = 1
-            if sines:
-                torch.sin(sums, out=units[:, :-1])
-            else:
-                torch.clamp(sums, min=0, out=units[:, :-1])
-            self.inputs.append(Inputs(units))
-            self.slopes.append(sums.cos_() if sines else sums.gt_(0))
-        self.output = self.inputs[-1].through(layers[-1])
+
+        def step(sums: Tensor, index: int) -> Inputs:
+            units, slope = with_slope(lambda values: mlp.backbone.activate(values, index), sums)
+            self.inputs.append(inputs := Inputs.of(units))
+            self.slopes.append(slope)
+            return inputs
+
+        self.output = mlp.from_first_sums(first.through(layers[0]), layers[1:], activate=step)
 
     def backward(self, errors: Tensor) -> list[Tensor]:
         """Errors at the output, (batch, channels, points), carried back to each layer's sums."""

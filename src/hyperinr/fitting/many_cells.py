@@ -1,18 +1,16 @@
-"""Refining a `local` field, in which only each cell's last layer belongs to the image."""
+"""Refining a grid field, in which only each cell's last layer belongs to the image."""
 
 import math
-from dataclasses import replace
 from functools import cached_property
 
 import torch
 from torch import Tensor
 from torch.nn import functional
 
-from hyperinr.fields.blending import reach
-from hyperinr.fields.field import Field, Size
-from hyperinr.fields.tiling import TILE, shifted, tiles
-from hyperinr.fields.weights import HeldWeights
 from hyperinr.images.resizing import resize
+from hyperinr.inr.blending import reach
+from hyperinr.inr.field import Field, Size
+from hyperinr.inr.tiling import TILE, shifted, tiles
 
 DAMPING = 1e-7
 PIXEL_WEIGHT = 30.0
@@ -30,9 +28,8 @@ class ManyCells:
     last: Tensor
     output: Tensor
 
-    def __init__(self, field: Field, size: Size) -> None:
-        assert field.cell is not None
-        self.field, self.size, self.cell = field, size, field.cell
+    def __init__(self, field: Field, size: Size, cell: int) -> None:
+        self.field, self.size, self.cell = field, size, cell
         self.shared = field.weights.layers[:-1]
         self.side = max(TILE // math.isqrt(len(field)), 16)  # of a tile, which spans the whole batch
         self.sampled = field.sampled_size(size)
@@ -95,7 +92,7 @@ class ManyCells:
 
         identity = torch.eye(self.last.shape[-1], device=device)
         grid = torch.cartesian_prod(coords, coords).flip(1).T
-        units = self.field.backbone_at(self.sampled)([*self.shared, identity], grid).double()
+        units = self.field.mlp_at(self.sampled).last_units(self.shared, grid).double()
         weighted = units * importance.flatten()
         gram = weighted @ units.T
         fit = torch.linalg.solve(gram + DAMPING * gram.diagonal().mean() * identity, weighted)
@@ -106,6 +103,4 @@ class ManyCells:
         return (enlarge @ fit.unflatten(1, importance.shape) @ enlarge.T).flatten(1).T.float()
 
     def _painted(self, last: Tensor) -> Tensor:
-        return replace(self.field, weights=HeldWeights([*self.shared, last])).render(
-            self.size, tile=self.side
-        )
+        return self.field.with_layers([*self.shared, last]).render(self.size, tile=self.side)

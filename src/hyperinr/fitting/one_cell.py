@@ -6,11 +6,12 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from hyperinr.fields.field import Field, Size
-from hyperinr.fields.sampling import pixel_centres
-from hyperinr.fields.tiling import Tile, tiles
-from hyperinr.fitting.linearised import Linearised
+from hyperinr.fitting.linearised import Linearised, with_slope
 from hyperinr.images.resizing import resize
+from hyperinr.inr.field import Field, Size
+from hyperinr.inr.one_cell import pixel_centres
+from hyperinr.inr.residual import ResidualField
+from hyperinr.inr.tiling import Tile, tiles
 
 TILE_UNITS = 2**20
 """Activations of all layers and images in a tile."""
@@ -41,12 +42,13 @@ class OneCell:
     def __init__(self, field: Field, size: Size) -> None:
         # At a fractional scale, a residual field is evaluated on a finer grid and then filtered.
         self.rendered, size = size, field.sampled_size(size)
-        self.field, self.size, backbone, layers = field, size, field.backbone, field.layers()
-        self.omegas = [backbone.omega(index) or 1.0 for index in range(len(layers) - 1)] + [1.0]
-        self.base = None if field.base is None else resize(field.base, size).flatten(2)
+        self.field, self.size, self.mlp, layers = field, size, field.mlp_at(size), field.layers()
+        self.omegas = self.mlp.omegas(len(layers))
+        if isinstance(field, ResidualField):
+            self.base = resize(field.base, size).flatten(2)
 
         units = len(field) * sum(layer.shape[-2] for layer in layers)
-        units += 0 if backbone.lattice else layers[0].shape[-1]
+        units += 0 if self.mlp.lattice else layers[0].shape[-1]
         pixels = max(TILE_UNITS // units, 256)
         self.tiles = tiles(range(size[0]), range(size[1]), (max(pixels // size[1], 1), pixels))
         self.keeps = units * size[0] * size[1] <= KEPT_UNITS
@@ -68,9 +70,9 @@ class OneCell:
             self.kept = list(self._parts())
         values = torch.cat([network.output for _, network in self._parts()], dim=2)
         self.slope = values.new_ones(())
-        if self.base is not None:
-            self.slope = self.field.bound / values.cosh().square()
-            values = self.base + self.field.bound * values.tanh()
+        if isinstance(self.field, ResidualField):
+            values, self.slope = with_slope(self.field.squash, values)
+            values = self.base + values
         return self._as_images(values)
 
     def gradient(self, errors: Tensor) -> list[Tensor]:
@@ -98,10 +100,10 @@ class OneCell:
     def _part(self, tile: Tile) -> tuple[slice, Linearised]:
         """A tile's run of pixels, and the network there."""
         rows, columns = tile
-        coords = pixel_centres(self.size, rows, columns, self.field.device).T
+        coords = pixel_centres(self.size, rows, columns, self.field.device).T[None]
         first = rows.start * self.size[1] + columns.start
-        network = Linearised(self.field.backbone, self.weights, coords, len(columns))
-        return slice(first, first + coords.shape[1]), network
+        network = Linearised(self.mlp, self.weights, self.mlp.inputs(coords, len(columns)))
+        return slice(first, first + coords.shape[2]), network
 
     def _refresh(self, squared_error: Tensor) -> None:
         """Invert, for each layer, the covariances of its inputs and of the errors that reach its outputs."""

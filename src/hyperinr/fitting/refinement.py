@@ -11,12 +11,13 @@ import torch
 from torch import Tensor
 
 from hyperinr.errors import UsageError
-from hyperinr.fields.field import Field, Size
-from hyperinr.fields.weights import HeldWeights
 from hyperinr.fitting.many_cells import ManyCells
 from hyperinr.fitting.one_cell import OneCell
 from hyperinr.images.batches import as_batch
 from hyperinr.images.levels import restore, stretch
+from hyperinr.inr.field import Field, Size
+from hyperinr.inr.grid import GridField
+from hyperinr.inr.residual import ResidualField
 from hyperinr.memory import require_memory
 
 METHODS = ("preconditioned", "adam")
@@ -72,7 +73,10 @@ def refine(
         size = target.shape[2], target.shape[3]
         _check_memory(field, size)
         bare, stretched = replace(field, levels=None), stretch(target, field.levels)
-        problem: Problem = OneCell(bare, size) if field.cell is None else ManyCells(bare, size)
+        network = field.network
+        problem: Problem = (
+            ManyCells(bare, size, network.cell) if isinstance(network, GridField) else OneCell(bare, size)
+        )
         descent = (
             _adam(problem, stretched, rate or ADAM_RATE)
             if method == "adam"
@@ -88,7 +92,7 @@ def refine(
                 lowest = torch.fmin(error, lowest)
             if on_step:
                 on_step(step, lowest)
-        return replace(field, weights=HeldWeights(problem.layers(best)))
+        return field.with_layers(problem.layers(best))
 
 
 def _preconditioned(problem: Problem, target: Tensor) -> Steps:
@@ -182,9 +186,9 @@ def _check(field: Field, target: Tensor, steps: int, method: str, rate: float | 
         raise UsageError(f"Only the method adam takes a rate, which is above 0; got {method} and {rate}.")
     if len(target) != len(field):
         raise UsageError(f"The field holds {len(field)} images, and {len(target)} were given.")
-    if (height, width) == field.size and field.backbone.scales:
+    if (height, width) == field.size and field.mlp.scales:
         raise UsageError("A super-resolution field holds its input exactly; refine it on a larger image.")
     if (height, width) != field.size and (
-        field.base is None or height < field.size[0] or width < field.size[1]
+        not isinstance(field, ResidualField) or height < field.size[0] or width < field.size[1]
     ):
         raise UsageError(f"The field is {field.size[1]}x{field.size[0]}, and the image {width}x{height}.")

@@ -9,10 +9,7 @@ import torch
 from torch import Tensor
 
 from hyperinr.errors import UsageError
-from hyperinr.fields.field import Field
-from hyperinr.fields.weights import HeldWeights
 from hyperinr.fitting.choices import (
-    BACKBONES,
     DEFAULT_BACKBONE,
     DEFAULT_OPTIMIZER,
     DEFAULT_STEPS,
@@ -25,6 +22,8 @@ from hyperinr.images.levels import Levels, as_table, stretch
 from hyperinr.images.limits import check_size
 from hyperinr.images.picture import Appearance
 from hyperinr.images.reading import as_picture
+from hyperinr.inr.field import Field
+from hyperinr.inr.weights import HeldWeights
 
 logger = logging.getLogger(__name__)
 
@@ -42,9 +41,8 @@ def fit_image(
     progress: bool = False,
 ) -> Fit:
     """Fit a network whose size, frequencies and batches follow the image's. See `hyperinr.fit`."""
-    for name, value, known in (("backbone", backbone, BACKBONES), ("optimizer", optimizer, OPTIMIZERS)):
-        if value not in known:
-            raise UsageError(f"The {name} must be one of {', '.join(known)}, not {value!r}.")
+    if optimizer not in OPTIMIZERS:
+        raise UsageError(f"The optimizer must be one of {', '.join(OPTIMIZERS)}, not {optimizer!r}.")
     if not isinstance(steps, Integral) or steps < 1:
         raise UsageError(f"A fit needs a whole number of steps, 1 or more, not {steps!r}.")
     with torch.inference_mode(False), torch.enable_grad(), torch.autocast(device.type, enabled=False):

@@ -17,7 +17,9 @@ from hyperinr.images.resizing import quantize
 NARROW = 1 / 4  # a span of at most this is stretched
 NARROWEST = 1 / 256  # as for 8-bit values in a 16-bit file
 HEADROOM = 1.125  # resampling overshoots a full range by about this much
-RARE = 0.02  # saturated or black pixels set the range only where they exceed this share
+RARE = 0.02  # single pixels and lines set the range only where they exceed this share
+FOREIGN = 0.05  # nor does up to this share of values that lie far from all others
+BINS = 256
 SAMPLED_VALUES = 2**16
 
 
@@ -31,26 +33,19 @@ class Levels:
 
     @classmethod
     def of(cls, images: Tensor) -> Self:
-        """Of a whole batch. Hot and dead pixels, columns and burnt-in labels do not count.
+        """Of a whole batch. Hot and dead pixels, columns, burnt-in labels and black borders do not count.
 
         The span is a power of two, so that a few pixels more or less change nothing.
         """
         images, sample = images.detach(), _sample(images).flatten()
         if _is_8_bit(sample):
             return cls()
-        ranks = int(RARE * len(sample)) + 1, len(sample) - int(RARE * len(sample))
-        low, high = (sample.kthvalue(rank).values.item() for rank in ranks)
-        if high - low <= HEADROOM * NARROW:
-            # Anything as large as two pixels square counts, however rare: a star, or a stained cell.
-            block = min(images.shape[2], 2), min(images.shape[3], 2)
-            darks, brights = (
-                sign * functional.max_pool2d(sign * images, block).flatten() for sign in (1, -1)
-            )
-            low = darks.where(darks > 0, low).min().clamp(max=low).item()
-            high = brights.where(brights < 1, high).max().clamp(min=high).item()
+        low, high = _extent(images, sample, 0, math.inf)
+        if high - low > HEADROOM * NARROW:
+            low, high = _extent(images, sample, *_bulk(images))
         grain = _span(high - low) / 8
         start = math.floor(low / grain) * grain
-        if low >= 0 and _span(high) <= min(2 * _span(high - start), NARROW):
+        if _span(high) <= min(2 * _span(high - start), NARROW):
             start = 0.0  # black stays black, where that costs little
         span = _span(high - start)
         return cls(start, span, 16) if span <= NARROW else cls(depth=16)
@@ -113,6 +108,37 @@ def restore(values: Tensor, table: Tensor | None) -> Tensor:
     return low.addcmul(values, span)
 
 
+def _extent(images: Tensor, sample: Tensor, floor: float, ceiling: float) -> tuple[float, float]:
+    """The lowest and highest values that count, of those above `floor` and up to `ceiling`."""
+    inside = sample[(sample > floor) & (sample <= ceiling)]
+    if not len(inside):
+        return 0, 1
+    ranks = int(RARE * len(inside)) + 1, len(inside) - int(RARE * len(inside))
+    low, high = (inside.kthvalue(rank).values.item() for rank in ranks)
+    # Anything as large as two pixels square counts, however rare: a star, or a stained cell.
+    block = min(images.shape[2], 2), min(images.shape[3], 2)
+    darks, brights = (sign * functional.max_pool2d(sign * images, block) for sign in (1, -1))
+    return (
+        darks.where(darks > floor, low).min().clamp(max=low).item(),
+        brights.where(brights <= ceiling, high).max().clamp(min=high).item(),
+    )
+
+
+def _bulk(images: Tensor) -> tuple[float, float]:
+    """Bounds of the values around the commonest, up to gaps that are wider than they are."""
+    counts = images.clamp(0, 1).histc(BINS, 0, 1).cpu()
+    counts[0] -= (images <= 0).sum().item()
+    first = last = int(counts.argmax())
+    while True:
+        reach = max(last + 1 - first, 4)
+        near = [place for place in range(max(first - reach, 0), min(last + reach + 1, BINS)) if counts[place]]
+        if not near or (near[0], near[-1]) == (first, last):
+            break
+        first, last = near[0], near[-1]
+    is_most = counts[first : last + 1].sum() >= (1 - FOREIGN) * counts.sum()
+    return (first / BINS, (last + 1) / BINS) if is_most else (0, math.inf)
+
+
 def _sample(images: Tensor) -> Tensor:
     stride = max(math.isqrt(images[0].numel() // SAMPLED_VALUES), 1)
     return images.detach()[..., ::stride, ::stride]
@@ -125,9 +151,9 @@ def _is_8_bit(values: Tensor) -> Tensor:
 
 def _is_wide(values: Tensor) -> Tensor:
     """Along the last axis: whether values that are not rare lie further apart than a narrow range allows."""
-    middle = values.mean(dim=-1, keepdim=True)
-    shares = [(sign * (values - middle) > HEADROOM * NARROW / 2).float().mean(dim=-1) for sign in (1, -1)]
-    return torch.minimum(*shares) > RARE
+    offsets, lit = values - values.mean(dim=-1, keepdim=True), values > 0
+    counts = [((sign * offsets > HEADROOM * NARROW / 2) & lit).sum(dim=-1) for sign in (1, -1)]
+    return torch.minimum(*counts) > FOREIGN * values.shape[-1]
 
 
 def _columns(table: Tensor, like: Tensor) -> tuple[Tensor, ...]:

@@ -5,24 +5,29 @@ from pathlib import Path
 
 import torch
 
-from hyperinr.errors import HyperinrError
+from hyperinr.errors import HyperinrError, UsageError
 from hyperinr.images.levels import Levels
+from hyperinr.models.architecture import Architecture
 from hyperinr.models.hypernetwork import Hypernetwork
-from hyperinr.settings.model import Architecture
+from hyperinr.storage.atomic import whole_file
 from hyperinr.storage.tensors import TensorFormat
 
 FORMAT = TensorFormat("model", version=4)
 MODEL_FILE = "model.safetensors"
+RECORD_FILE = "training.json"
 
 
 def save_model(model: Hypernetwork, folder: Path) -> None:
     header = {
-        "architecture": model.architecture.model_dump(mode="json"),
+        "architecture": model.architecture.dump(),
         "channels": model.channels,
         "image_size": model.image_size,
         "levels": asdict(model.levels),
     }
     FORMAT.write(Path(folder, MODEL_FILE), model.state_dict(), header)
+    if model.training_record:
+        with whole_file(Path(folder, RECORD_FILE)) as draft:
+            draft.write_text(model.training_record + "\n", encoding="utf-8")
 
 
 def load_model(folder: Path, device: str | torch.device = "cpu") -> Hypernetwork:
@@ -30,11 +35,19 @@ def load_model(folder: Path, device: str | torch.device = "cpu") -> Hypernetwork
     if not Path(folder, MODEL_FILE).is_file():
         raise HyperinrError(f"{folder} is not a model folder: it has no {MODEL_FILE}.")
     with FORMAT.read(Path(folder, MODEL_FILE)) as (tensors, header):
-        height, width = header["image_size"]
-        architecture, levels = Architecture(**header["architecture"]), Levels(**header.get("levels", {}))
         if not all(tensor.isfinite().all() for tensor in tensors.values()):
             raise ValueError("it holds numbers that are not finite")
+        if header["version"] < 4:
+            tensors = {
+                name.replace("layout.generator.", "decoder.").removeprefix("layout."): tensor
+                for name, tensor in tensors.items()
+            }
+        try:
+            architecture = Architecture.parse(header["architecture"], strict=False)
+        except UsageError as error:  # such as a missing plugin, which is no damage
+            raise HyperinrError(f"Cannot load {folder}: {error}.") from error
+        (height, width), levels = header["image_size"], Levels(**header.get("levels", {}))
         with torch.random.fork_rng(devices=[]):  # loading must not move the caller's random numbers
-            model = Hypernetwork(architecture, header["channels"], (height, width), levels)
+            model = architecture.build(header["channels"], (height, width), levels)
         model.load_state_dict(tensors)
     return model.to(device).requires_grad_(False).eval()

@@ -52,7 +52,7 @@ def pipeline_files() -> dict[str, bytes]:
 
 def source_for_folder(preset: str) -> str:
     """The `data.source` under which a preset reads a folder: for cifar10 and celeba, as a local copy."""
-    source = load_settings(preset_path(preset)).data.source
+    source = load_settings(preset_path(preset), check_models=False).data.source
     return "folder" if source == "demo" else source
 
 

@@ -42,8 +42,8 @@ def train_single_model(
     name, settings, data_settings = single_settings(preset, data, changes, start)
 
     work = output.with_name(f".{output.name}.training")  # an interrupted run leaves its checkpoint here
-    with _opened(data_settings, work) as prepared:
-        if start and start.model.channels > prepared.manifest.channels:
+    with opened(data_settings, work) as prepared:
+        if start and start.model.channels > prepared.channels:
             prepared = prepared.in_colour()
         model, record = train(
             name,
@@ -58,7 +58,6 @@ def train_single_model(
         _check_output(output, overwrite)
         with whole_folder(output) as draft:
             save_model(model, draft)
-            record.write(draft)
         shutil.rmtree(work, ignore_errors=True)
     return record
 
@@ -74,7 +73,7 @@ def _check_output(output: Path, overwrite: bool) -> None:
 
 
 @contextlib.contextmanager
-def _opened(settings: DataSettings, work: Path) -> Iterator[PreparedData]:
+def opened(settings: DataSettings, work: Path) -> Iterator[PreparedData]:
     """Images are packed beside the output, since the system's temporary folder may be small or in memory."""
     if is_prepared(Path(str(settings.path))):
         yield PreparedData.open(str(settings.path))

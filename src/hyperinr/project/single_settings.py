@@ -1,7 +1,6 @@
 """The settings of a model that is trained outside the pipeline: a preset, a starting model, and changes."""
 
 import contextlib
-import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,12 +11,14 @@ from hyperinr.data.prepared import PreparedData, is_prepared
 from hyperinr.errors import HyperinrError, UsageError
 from hyperinr.images.folders import IMAGE_SUFFIXES, visible_files
 from hyperinr.images.reading import read_picture
+from hyperinr.models.architecture import Architecture
 from hyperinr.models.folder import load_model
 from hyperinr.models.hypernetwork import Hypernetwork
 from hyperinr.project.scaffold import source_for_folder
 from hyperinr.settings import Settings, load_settings, preset_path
 from hyperinr.settings.data import DataSettings
-from hyperinr.settings.model import Architecture, ModelSettings
+from hyperinr.settings.model import SPECIAL_TRAIN_KEYS, ModelSettings, TrainSettings
+from hyperinr.settings.params import parse_settings, read_tree
 from hyperinr.storage.paths import user_path
 from hyperinr.training.recipe import gentle_recipe
 
@@ -47,34 +48,57 @@ def single_settings(
     A fine-tune follows its model's recipe, unless a preset is named.
     """
     path = preset_path(preset or DEFAULT_PRESET)
-    name = _entry(load_settings(path), start)
+    tree, entries = read_tree(path), load_settings(path).models
+    name = _entry(entries, start)
     prefix = f"models.{name}."
+    changed = [override for change in changes for override in _change(change, prefix, data, start)]
     overrides = [f"data.source={source_for_folder(preset or DEFAULT_PRESET)}", "data.path=."]
-    if start:
-        overrides += _overrides(prefix, start.model.architecture.model_dump())
-    if start and start.model.input_size:  # a global model takes whole images of one size
-        overrides += [f"data.size={start.model.image_size[0]}", f"{prefix}train.crop=null"]
+    if start and start.model.input_size:  # it takes whole images of one size
+        overrides += [f"data.size={start.model.image_size[0]}"]
     elif start and not preset:
         overrides.append(f"data.size={_patch_side(data, start.model)}")
-    changed = [override for change in changes for override in _change(change, prefix, data, start)]
-    settings = load_settings(path, overrides + changed)
-    if start and (not preset or start.model.architecture.features):
-        side = PreparedData.open(data).manifest.size if is_prepared(Path(data)) else settings.data.size
-        recipe = gentle_recipe(start.model, start.folder, load_settings(path).models[name].train, side)
-        settings = load_settings(path, overrides + _overrides(f"{prefix}train.", recipe) + changed)
+
+    def parsed(entry: dict[str, Any], later: Sequence[str], *, check_models: bool = True) -> Settings:
+        return parse_settings(
+            tree | {"models": {name: entry}}, [*overrides, *later], str(path), check_models=check_models
+        )
+
+    # The preset's keys give way where they do not apply to the chosen task, hypernetwork or backbone.
+    entry = tree["models"][name]
+    draft = parsed(entry, changed, check_models=False)
+    kinds: dict[str, Any] = {"task": draft.models[name].task, "layout": draft.models[name].layout}
+    kinds["backbone"] = entry.get("backbone", {}) | {"kind": draft.models[name].backbone.kind}
+    architecture = (
+        start.model.architecture if start else Architecture.parse(entry | kinds, prefix, strict=False)
+    )
+    heeded = architecture.task.train_keys | architecture.hypernetwork.train_keys
+    train = {
+        key: value for key, value in entry["train"].items() if key in heeded or key not in SPECIAL_TRAIN_KEYS
+    }
+    if start and not preset:
+        side = PreparedData.open(data).size if is_prepared(Path(data)) else draft.data.size
+        budget = {key: train.get(key) for key in ("steps", "minutes")}
+        train = budget | gentle_recipe(start.model, start.folder, TrainSettings(**train), side)
+    elif start:
+        train |= start.model.fine_tuning
+    written = architecture.dump() if start else _kept(entry, architecture.dump())
+    settings = parsed(written | {"train": train}, changed)
     return name, settings.models[name], settings.data.model_copy(update={"path": data})
 
 
-def _entry(preset: Settings, start: Start | None) -> str:
+def _entry(models: Mapping[str, ModelSettings], start: Start | None) -> str:
     """The first model, or for a fine-tune the first with the same task."""
-    alike = (
-        name for name, model in preset.models.items() if start and model.task == start.model.architecture.task
-    )
-    return next(alike, next(iter(preset.models)))
+    alike = (name for name, model in models.items() if start and model.task == start.model.task.name)
+    return next(alike, next(iter(models)))
 
 
-def _overrides(prefix: str, values: Mapping[str, Any]) -> list[str]:
-    return [f"{prefix}{key}={json.dumps(value)}" for key, value in values.items()]
+def _kept(entry: Mapping[str, Any], known: Mapping[str, Any]) -> dict[str, Any]:
+    """The keys of `entry` that `known` has too."""
+    return {
+        key: _kept(value, known[key]) if isinstance(value, dict) else value
+        for key, value in entry.items()
+        if key in known
+    }
 
 
 def _patch_side(data: str, model: Hypernetwork) -> int:
@@ -95,12 +119,11 @@ def _change(change: str, prefix: str, data: str, start: Start | None) -> list[st
     section = key.partition(".")[0]
     if section == "data" and is_prepared(Path(data)):
         raise UsageError(f"{data} is already prepared, so {key} cannot change.")
-    if start and section in Architecture.model_fields:
-        raise UsageError(f"Fine-tuning keeps the model's architecture, so {key} cannot change.")
-    if key == "data.path" or section not in {"data", *ModelSettings.model_fields}:
-        choices = ", ".join(ModelSettings.model_fields)
+    if key == "data.path" or section in Settings.model_fields.keys() - {"data"}:
         raise UsageError(
-            f"Cannot set {key}: --set changes data.* (but not its path) and the model's {choices}."
+            f"Cannot set {key}: --set changes data.* (but not its path) and the model's own keys."
         )
+    if start and section not in ("data", "train"):
+        raise UsageError(f"Fine-tuning keeps the model's architecture, so {key} cannot change.")
     other = [f"{prefix}{OTHER_BUDGET[key]}=null"] if key in OTHER_BUDGET and value != "null" else []
     return [*other, ("" if section == "data" else prefix) + key + equals + value]

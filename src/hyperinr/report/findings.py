@@ -32,7 +32,7 @@ class Findings:
         return [
             f"{name} was trained with a VGG LPIPS term in its loss, so this score favours it."
             for name, record in self.records.items()
-            if record.settings.train.lpips_weight
+            if "lpips" in record.settings.train.terms
             and (record.settings.task, results.lpips_backbone) == (task, "vgg")
         ]
 

@@ -64,7 +64,7 @@ def _super_resolution(findings: Findings) -> Headline | None:
         rows = [
             row for row in findings.superres.enlargements if name in row.models and row.trial.input == CLEAN
         ]
-        for row in sorted(rows, key=lambda row: row.trial.scale != record.settings.scale):
+        for row in sorted(rows, key=lambda row: row.trial.scale != record.settings.model_dump().get("scale")):
             if (gain := row.gain(row.models[name])) is not None:
                 title, detail = f"Enlarged x{row.trial.scale}", f"{name}, {gain:+.2f} dB against bicubic"
                 baselines = {"bicubic": f"{row.bicubic.psnr:.2f} dB", "Lanczos": f"{row.lanczos.psnr:.2f} dB"}

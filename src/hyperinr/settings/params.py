@@ -1,11 +1,10 @@
 """params.yaml as a whole: reading it, presets and overrides."""
 
-import difflib
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, Self
 
-from pydantic import Field, ValidationError, model_validator
+from pydantic import Field, model_validator
 from ruamel.yaml import YAML, YAMLError
 
 from hyperinr.errors import UsageError
@@ -43,24 +42,11 @@ class Settings(Section):
     cluster: ClusterSettings = ClusterSettings()
 
     @model_validator(mode="after")
-    def _models_fit_the_data(self) -> Self:
+    def _names_differ(self) -> Self:
         if len({name.lower() for name in self.models}) < len(self.models):
             raise ValueError(
                 "the names under models must differ in more than case, since they become folders"
             )
-        for name, model in self.models.items():
-            side = min(self.data.size, model.train.crop or self.data.size)
-            if model.task == "super_resolution" and side < 2 * model.scale:
-                raise ValueError(f"models.{name}.scale leaves too little of a {side} px image")
-            if model.train.ssim_weight and side < 16:
-                raise ValueError(f"models.{name}.train.ssim_weight needs images of at least 16 px")
-            is_patched = model.task == "reconstruction" and model.layout == "local"
-            if is_patched and model.cell > side:
-                raise ValueError(f"models.{name}.cell is larger than the {side} px images that it trains on")
-            if is_patched and model.latent > 3 * model.patch**2:
-                raise ValueError(
-                    f"models.{name}.latent is more than the {3 * model.patch**2} numbers in a patch"
-                )
         return self
 
 
@@ -74,20 +60,41 @@ def preset_path(name: str) -> Path:
     return PRESETS / f"{name}.yaml"
 
 
-def load_settings(path: Path, overrides: Iterable[str] = ()) -> Settings:
-    """Read and check a params.yaml. Each override is `dotted.key=value`."""
+def load_settings(path: Path, overrides: Iterable[str] = (), *, check_models: bool = True) -> Settings:
+    """Read and check a params.yaml. Each override is `dotted.key=value`.
+
+    Checking the models' own keys fills in their defaults. It imports torch, which some steps do without.
+    """
+    return parse_settings(read_tree(path), overrides, str(path), check_models=check_models)
+
+
+def read_tree(path: Path) -> dict[str, Any]:
     try:
         tree = _parse(path.read_bytes(), str(path))
     except OSError as error:
         raise UsageError(f"Cannot read {path}: {error.strerror}.") from error
     if not isinstance(tree, dict):
         raise UsageError(f"{path} must hold sections such as `data:` and `models:`.")
+    return tree
+
+
+def parse_settings(
+    tree: dict[str, Any], overrides: Iterable[str], origin: str, *, check_models: bool = True
+) -> Settings:
+    tree = dict(tree)
     for override in overrides:
         _override(tree, override)
     try:
-        return Settings.model_validate(tree)
-    except ValidationError as error:
-        raise UsageError(f"{path}: " + "; ".join(map(_describe, error.errors()))) from error
+        settings = Settings.parse(tree)
+        if not check_models:
+            return settings
+        from hyperinr.training.setup import Setup
+
+        size, entries = settings.data.size, settings.models.items()
+        models = {name: Setup.of(entry, size, f"models.{name}.").settings for name, entry in entries}
+    except UsageError as error:
+        raise UsageError(f"{origin}: {error}") from error
+    return settings.model_copy(update={"models": models})
 
 
 def _parse(text: bytes | str, origin: str) -> Any:
@@ -108,16 +115,3 @@ def _override(tree: dict[str, Any], override: str) -> None:
             raise UsageError(f"Cannot set {key}: {parent} is a value, not a section.")
         tree[parent] = tree = dict(child)  # a copy, since YAML anchors share their sections
     tree[leaf] = _parse(value, key)
-
-
-def _describe(problem: Any) -> str:
-    key = ".".join(map(str, problem["loc"]))
-    if problem["type"] == "extra_forbidden":
-        schema = Settings.model_json_schema()
-        known = {name for part in [schema, *schema["$defs"].values()] for name in part.get("properties", ())}
-        close = difflib.get_close_matches(str(problem["loc"][-1]), known - {problem["loc"][-1]}, n=1)
-        return f"{key} is not a setting" + (f" (did you mean {close[0]}?)" if close else "")
-    message = problem["msg"].removeprefix("Value error, ")
-    if not isinstance(problem["input"], dict):
-        message += f", not {problem['input']!r}"
-    return f"{key}: {message}" if key else message

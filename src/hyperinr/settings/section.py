@@ -1,8 +1,20 @@
 """What all parts of params.yaml share."""
 
-from typing import Annotated, Any
+import difflib
+from collections.abc import Iterable, Mapping
+from typing import Annotated, Any, Self
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationInfo, field_validator, model_validator
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    ValidationError,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
+
+from hyperinr.errors import UsageError
 
 # Names become folders, DVC stages and registered models.
 Name = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]*$", max_length=63)]
@@ -30,3 +42,36 @@ class Section(BaseModel):
         if isinstance(value, bool) and cls.model_fields[field.field_name or ""].annotation is not bool:
             raise ValueError("expected a value")
         return value
+
+    @classmethod
+    def parse(cls, keys: Mapping[str, Any], where: str = "") -> Self:
+        """Raises a UsageError that names each wrong key, after the prefix `where`."""
+        try:
+            return cls.model_validate(keys)
+        except ValidationError as error:
+            raise UsageError(describe_problems(error, cls, where)) from error
+
+    @classmethod
+    def own_keys(cls, keys: Mapping[str, Any]) -> dict[str, Any]:
+        return {key: value for key, value in keys.items() if key in cls.model_fields}
+
+
+def describe_problems(error: ValidationError, section: type[Section], where: str = "") -> str:
+    def describe(problem: Any) -> str:
+        key = (where + ".".join(map(str, problem["loc"]))).rstrip(".")
+        if problem["type"] == "extra_forbidden":
+            schema = section.model_json_schema()
+            parts = [schema, *schema.get("$defs", {}).values()]
+            known = {name for part in parts for name in part.get("properties", ())}
+            return f"{key} is not a setting{suggestion(str(problem['loc'][-1]), known)}"
+        message = problem["msg"].removeprefix("Value error, ")
+        if not isinstance(problem["input"], dict):
+            message += f", not {problem['input']!r}"
+        return f"{key}: {message}" if key else message
+
+    return "; ".join(map(describe, error.errors()))
+
+
+def suggestion(key: str, known: Iterable[str]) -> str:
+    close = difflib.get_close_matches(key, set(known) - {key}, n=1)
+    return f" (did you mean {close[0]}?)" if close else ""

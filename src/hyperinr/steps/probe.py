@@ -82,7 +82,7 @@ def _probe_model(
 ) -> ModelProbes:
     limit, penalties = settings.max_features, settings.regularisation
     field = model(task.data.batch("train", slice(1)))
-    grids, sizes = weight_grids(field, limit), [layer.numel() for layer in field.own_weights()]
+    grids, sizes = weight_grids(model, field, limit), [layer.numel() for layer in field.own_weights()]
     ends = accumulate((part.shape[1] for part in pooled_apart(grids, limit)), initial=0)
     shares = [slice(*run) for run in pairwise(ends)]
 
@@ -112,7 +112,7 @@ def _probe_model(
     return ModelProbes(
         weights=weights,
         latent=latent,
-        untrained=controls.untrained(model.architecture.model_dump_json()),
+        untrained=controls.untrained(model.architecture),
         random=controls.random(weights.features),
         pca=controls.pca(min(model.latent_size(field.size), limit)),
         latent_size=model.latent_size(field.size),

@@ -72,7 +72,7 @@ def _plan(
     size, trials = data.manifest.size, defaultdict(list)
     shortest_whole = min((min(image.shape[1:]) for _, image in data.whole_images()), default=0)
     for name, model in models.items():
-        trained = model.architecture.scales
+        trained = model.task.scales
         wanted = [(scale, CLEAN) for scale in sorted(set(section.scales or [*trained, 2 * max(trained)]))]
         wanted += [(2, kind) for kind in REAL_FILES if section.real_file_images]
         for scale, kind in wanted:

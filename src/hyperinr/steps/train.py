@@ -25,7 +25,7 @@ def run(
     if model not in settings.models:
         raise UsageError(f"--model must be one of {', '.join(settings.models)}.")
     with live_log(settings) if output else nullcontext() as on_progress:
-        trained, record = train(
+        trained, _ = train(
             model,
             settings.models[model],
             PreparedData.open(data),
@@ -36,4 +36,3 @@ def run(
         )
     if output:
         save_model(trained, output)
-        record.write(output)

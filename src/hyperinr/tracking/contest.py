@@ -17,7 +17,7 @@ from hyperinr.models.hypernetwork import Hypernetwork
 from hyperinr.settings.analysis import LpipsSettings
 from hyperinr.settings.model import TrainSettings
 from hyperinr.tracking.trained_on import source_file
-from hyperinr.training.validation import image_scores
+from hyperinr.training.validation import result_and_target
 
 BATCH_PIXELS = 2**16
 
@@ -46,23 +46,24 @@ def missing_job(candidate: Entrant, champion: Entrant) -> str | None:
         return f"the champion does {_job(old)}, and the candidate {_job(new)}"
     if new.input_size not in (None, old.input_size):
         return f"the candidate takes only {new.describe()['input_size']} images"
-    if old.is_residual and old.architecture.scales[0] < new.architecture.scales[0]:
-        return f"the candidate was not trained for {old.architecture.scales[0]}x"
-    if old.is_residual and champion.training.spoiled and not candidate.training.spoiled:
+    if old.task.scales[0] < new.task.scales[0]:
+        return f"the candidate was not trained for {old.task.scales[0]}x"
+    if champion.training.spoiled and not candidate.training.spoiled:
         return "the candidate was not trained on spoiled inputs"
-    if old.architecture.features:
-        return "the champion was trained for its features, which no score of pixels ranks"
+    if old.own_losses:
+        return f"the champion was trained for a {old.own_losses[0]} loss, which no score of pixels ranks"
     return None
 
 
 def choose_metric(candidate: Entrant, champion: Entrant, lpips: LpipsSettings) -> Metric:
     """A model that gave up PSNR for another measure is judged by that, whichever of the two it is."""
-    trainings = candidate.training, champion.training
-    if any(training.lpips_weight for training in trainings):
-        if lpips.backbone == "none" or (lpips.weights is None and candidate.training.vgg_weights):
-            lpips = LpipsSettings(backbone="vgg", weights=candidate.training.vgg_weights)
+    terms = champion.training.terms | candidate.training.terms
+    if "lpips" in terms:
+        weights = candidate.training.terms.get("lpips", {}).get("weights")
+        if lpips.backbone == "none" or (lpips.weights is None and weights):
+            lpips = LpipsSettings(backbone="vgg", weights=weights)
         return Metric("LPIPS", load_lpips(lpips, candidate.model.device), 0.001, -1, 2**21)
-    if any(training.ssim_weight for training in trainings):
+    if "ssim" in terms:
         return Metric("SSIM", ssim, 0.0005)
     return Metric("PSNR", psnr, 0.05)
 
@@ -75,7 +76,7 @@ def compare(
     files = [source_file(names[row]) for row in rows]
     if (count := len(set(files))) < 2:
         raise HyperinrError(f"It takes two validation files that neither trained on, and there are {count}.")
-    scales = champion.architecture.scales if champion.is_residual else range(1, 2)
+    scales = champion.task.scales
     new, old = (
         _by_file(_scores(model, data, rows, scales, metric), files) for model in (candidate, champion)
     )
@@ -104,7 +105,7 @@ def _scores(
     scores, step = [], max(BATCH_PIXELS // data.manifest.size**2, 1)
     for start in range(0, len(rows), step):
         images = data.batch("validation", rows[start : start + step]).to(model.device)
-        by_scale = [metric.measure(*image_scores(model, data, images, scale)) for scale in scales]
+        by_scale = [metric.measure(*result_and_target(model, data, images, scale)) for scale in scales]
         scores += torch.stack(by_scale).mean(0).tolist()
     return scores
 
@@ -119,5 +120,6 @@ def _by_file(scores: Sequence[float], files: Sequence[str]) -> np.ndarray:
 
 def _job(model: Hypernetwork) -> str:
     """The highest scale is part of it, since a served model takes that by default."""
-    task = f"{model.architecture.scale}x super-resolution" if model.is_residual else "reconstruction"
+    scale = model.task.scales[-1]
+    task = f"{scale}x " * (scale > 1) + model.task.name.replace("_", "-")
     return f"{task} of {'grey' if model.channels == 1 else 'colour'} images"

@@ -37,8 +37,7 @@ def headlines(names: Iterable[str]) -> dict[str, str]:
 
 def summary(record: TrainingRecord) -> str:
     settings = record.settings
-    scales = ", ".join(f"{scale}x" for scale in settings.scales)
-    job = f"{scales} super-resolution" if settings.task == "super_resolution" else settings.task
+    job = record.job or settings.task.replace("_", "-")
     return (
         f"{job.capitalize()} with the {settings.layout} layout and the {settings.backbone.kind} backbone: "
         f"{record.parameters:,} parameters, trained for {record.steps:,} steps."

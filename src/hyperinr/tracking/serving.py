@@ -58,7 +58,7 @@ def _scale(given: Any, model: Hypernetwork) -> float:
     except ValueError as error:
         raise UsageError(f"scale must be a number, not {str(given)[:40]!r}.") from error
     if math.isnan(scale):  # a table's empty cell
-        return model.architecture.scale if model.is_residual else 1
+        return model.task.scales[-1]
     if not 0 < scale <= math.isqrt(MAX_OUTPUT_PIXELS):
         raise UsageError(f"scale must be above 0 and at most {math.isqrt(MAX_OUTPUT_PIXELS)}, not {scale:g}.")
     return scale

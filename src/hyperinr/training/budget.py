@@ -1,10 +1,16 @@
 """A budget in steps or minutes, and the learning rate that it implies."""
 
+import math
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from hyperinr.settings.model import TrainSettings
 
-WARM_UP_STEPS = 30
+SCHEDULES: dict[str, Callable[[float], float]] = {
+    "linear": lambda spent: 1 - spent,
+    "cosine": lambda spent: (1 + math.cos(math.pi * spent)) / 2,
+    "constant": lambda spent: 1.0,
+}
 VALIDATIONS = 8
 
 
@@ -20,9 +26,12 @@ class Budget:
         return min(seconds / (60 * self.settings.minutes), 1.0)
 
     def learning_rate(self, step: int, seconds: float) -> float:
-        """A short warm-up, then a straight line to zero."""
+        train = self.settings
+        falling = max(self.spent(step, seconds) - train.hold, 0) / (1 - train.hold)
         return (
-            self.settings.learning_rate * min((step + 1) / WARM_UP_STEPS, 1) * (1 - self.spent(step, seconds))
+            train.learning_rate
+            * min((step + 1) / train.warm_up_steps, 1)
+            * SCHEDULES[train.schedule](falling)
         )
 
     def validations_due(self, step: int, seconds: float) -> int:

@@ -11,6 +11,7 @@ from torch import Tensor, nn
 from hyperinr.models.folder import MODEL_FILE, save_model
 from hyperinr.models.hypernetwork import Hypernetwork
 from hyperinr.storage import s3
+from hyperinr.storage.paths import refuse_url
 from hyperinr.storage.tensors import TensorFormat
 from hyperinr.training.record import TrainingRecord
 
@@ -26,12 +27,14 @@ class Checkpoint:
     best: dict[str, Tensor]
     latest: dict[str, Tensor]
     optimizer: dict[str, Tensor]
-    losses: Tensor
-    """The sum of the losses since the last validation."""
+    tally: Tensor
+    """The sums of the losses since the last validation."""
 
 
 def checkpoint_location(checkpoints: str, fingerprint: str) -> str:
     """The fingerprint is the name, so other data, settings or code never find this checkpoint."""
+    if not s3.is_s3(checkpoints):
+        refuse_url(checkpoints)
     return f"{checkpoints.rstrip('/')}/{fingerprint}.safetensors"
 
 
@@ -41,7 +44,7 @@ def write_checkpoint(location: str, checkpoint: Checkpoint) -> None:
     }
     header = {"record": checkpoint.record.model_dump(mode="json")}
     with _written_to(location) as path:
-        FORMAT.write(path, {"losses": checkpoint.losses, **tensors}, header)
+        FORMAT.write(path, {"tally": checkpoint.tally, **tensors}, header)
 
 
 def read_checkpoint(location: str) -> Checkpoint | None:
@@ -73,7 +76,7 @@ def _read(path: Path) -> Checkpoint:
             for group in GROUPS
         )
         record = TrainingRecord.model_validate(header["record"])
-        return Checkpoint(record, best, latest, optimizer, tensors["losses"])
+        return Checkpoint(record, best, latest, optimizer, tensors["tally"])
 
 
 @contextmanager

@@ -3,7 +3,7 @@
 import os
 
 import torch
-from accelerate import Accelerator
+from accelerate import Accelerator, DistributedDataParallelKwargs
 from accelerate.state import AcceleratorState
 
 from hyperinr.errors import HyperinrError, UsageError
@@ -17,7 +17,9 @@ def start_accelerator(device_name: str, batch_size: int) -> Accelerator:
     keep_freed_memory()
     AcceleratorState._reset_state(reset_partial_state=True)  # else a process is stuck with its first device
     accelerator = Accelerator(
-        cpu=device.type == "cpu", mixed_precision="bf16" if has_bfloat16(device) else "no"
+        cpu=device.type == "cpu",
+        mixed_precision="bf16" if has_bfloat16(device) else "no",
+        kwargs_handlers=[DistributedDataParallelKwargs(find_unused_parameters=True)],
     )
     launched = int(os.environ.get("WORLD_SIZE", "1"))
     if accelerator.num_processes != launched:

@@ -12,9 +12,8 @@ from accelerate.utils import broadcast
 from torch import Tensor
 from tqdm import tqdm
 
-from hyperinr.data.prepared import PreparedData
+from hyperinr.data.dataset import ImageSet
 from hyperinr.errors import HyperinrError
-from hyperinr.fitting.soap import Soap
 from hyperinr.models.hypernetwork import Hypernetwork
 from hyperinr.settings.model import ModelSettings
 from hyperinr.training.batches import Batches
@@ -31,8 +30,9 @@ from hyperinr.training.footprint import check_step_fits
 from hyperinr.training.hardware import start_accelerator
 from hyperinr.training.objective import Objective
 from hyperinr.training.record import Point, TrainingRecord
-from hyperinr.training.start import build_model, fingerprint, start_linear
-from hyperinr.training.stepping import Stepper
+from hyperinr.training.setup import Setup
+from hyperinr.training.start import build_model, fingerprint, initialise
+from hyperinr.training.stepping import Stepper, make_optimizer
 from hyperinr.training.validation import score
 
 logger = logging.getLogger(__name__)
@@ -46,7 +46,7 @@ VALIDATION_PIXELS = 2**19
 def train(
     name: str,
     settings: ModelSettings,
-    data: PreparedData,
+    data: ImageSet,
     *,
     code_hash: str,
     checkpoints: str | None,
@@ -59,14 +59,16 @@ def train(
     `initial` is a model to fine-tune, and is left as it is. `on_progress` gets the record so far at the
     start and after each validation, in the first process only.
     """
+    setup = Setup.of(settings, data.size)
     accelerator = start_accelerator(device, settings.train.batch_size)
-    model = build_model(settings, data, initial).to(accelerator.device)
+    model = build_model(setup, data, initial).to(accelerator.device)
     record = TrainingRecord(
         name=name,
-        fingerprint=fingerprint(name, settings, data, code_hash, initial),
-        data_hash=data.manifest.content_hash,
+        fingerprint=fingerprint(name, setup, data, code_hash, initial),
+        data_hash=data.content_hash,
         code_hash=code_hash,
-        settings=settings,
+        settings=setup.settings,
+        job=model.task.title,
         fine_tuned=initial is not None,
         parameters=model.parameter_count,
         device=torch.cuda.get_device_name(model.device) if model.device.type == "cuda" else "cpu",
@@ -74,11 +76,12 @@ def train(
         processes=accelerator.num_processes,
     )
     location = checkpoint_location(checkpoints, record.fingerprint) if checkpoints else None
-    run = _Run(accelerator, model, data, record, location, on_progress)
+    run = _Run(accelerator, model, setup, data, record, location, on_progress)
     run.begin(is_new=initial is None)
     if not run.record.finished:
         run.spend_budget()
     model.load_state_dict(run.best)
+    model.training_record = run.record.model_dump_json(indent=1)
     return model.requires_grad_(False).eval(), run.record
 
 
@@ -87,17 +90,19 @@ class _Run:
         self,
         accelerator: Accelerator,
         model: Hypernetwork,
-        data: PreparedData,
+        setup: Setup,
+        data: ImageSet,
         record: TrainingRecord,
         location: str | None,
         on_progress: OnProgress | None,
     ) -> None:
         self.accelerator, self.model, self.data, self.record = accelerator, model, data, record
-        self.location, self.on_progress = location, on_progress
-        self.budget = Budget(record.settings.train)
-        self.optimizer = Soap(model.parameters_and_rates(), model.layout.unflattened())
+        self.setup, self.location, self.on_progress = setup, location, on_progress
+        self.budget = Budget(setup.train)
+        self.optimizer = make_optimizer(model, setup.train)
         self.best = snapshot(model)
-        self.losses = torch.zeros((), device=model.device)  # summed since the last validation
+        self.names = [*setup.losses, *model.own_losses]
+        self.tally = torch.zeros(2, 1 + len(self.names), device=model.device)  # since the last validation
         self.began = self.saved = time.monotonic()
         self.validation_seconds = self.reserve = 0.0
 
@@ -108,7 +113,7 @@ class _Run:
         else:
             self._check_memory()
             if is_new:
-                start_linear(self.model, self.data, self.record.settings.train)
+                initialise(self.model, self.setup, self.data)
             self.best, self.record.best_psnr = snapshot(self.model), self._score()
             self.record.start_psnr = self.record.best_psnr
             self._save()
@@ -116,18 +121,18 @@ class _Run:
 
     @cached_property
     def objective(self) -> Objective:
-        return Objective(self.model, self.record.settings.train)
+        return Objective(self.model, self.setup.losses)
 
     def _check_memory(self) -> None:
-        settings = self.record.settings
-        share = -(-settings.train.batch_size // self.accelerator.num_processes)
+        train, size = self.setup.train, self.data.size
+        share = -(-train.batch_size // self.accelerator.num_processes)
         with self.accelerator.autocast():
-            check_step_fits(self.objective, settings, self.data.manifest.size, share)
+            check_step_fits(self.objective, min(size, train.crop or size), share)
 
     def spend_budget(self) -> None:
         record, accelerator, objective = self.record, self.accelerator, self.objective
-        stepper = Stepper(accelerator, objective, self.optimizer, record.settings.train.batch_size)
-        batches = Batches(self.data, record.settings, accelerator.process_index, accelerator.num_processes)
+        stepper = Stepper(accelerator, objective, self.optimizer, self.setup.train)
+        batches = Batches(self.data, self.setup, accelerator.process_index, accelerator.num_processes)
         stream = batches.stream(record.steps, self.model.device)
         logger.info("Training %s (%s parameters) on %s", record.name, f"{record.parameters:,}", record.device)
         with tqdm(
@@ -160,12 +165,11 @@ class _Run:
         record, started = self.record, time.monotonic()
         last = min(record.steps + BURST_STEPS, record.settings.train.steps or 2**62)
         for step in range(record.steps, last):
-            inputs, targets = next(stream)
-            terms = objective.terms(step, self.budget.spent(step, record.seconds))
-            stepper.step(step + 1, self.budget.learning_rate(step, record.seconds), inputs, targets, terms)
+            kind = objective.kind_of(step, self.budget.spent(step, record.seconds))
+            stepper.step(step + 1, self.budget.learning_rate(step, record.seconds), next(stream), kind)
         record.steps = last
-        self.losses += stepper.take_losses()
-        if not (self.losses + torch.nn.utils.get_total_norm(self.model.parameters())).isfinite():
+        self.tally += stepper.take_tally()
+        if not (self.tally[0, 0] + torch.nn.utils.get_total_norm(self.model.parameters())).isfinite():
             self._diverged()
         # All processes go by the first one's clock, so that they take the same steps at the same rates.
         now = time.monotonic()
@@ -174,29 +178,27 @@ class _Run:
 
     def _score(self) -> float:
         started = time.monotonic()
-        psnr = score(
-            self.model, self.data, "validation", max(VALIDATION_PIXELS // self.data.manifest.size**2, 64)
-        )
+        psnr = score(self.model, self.data, "validation", max(VALIDATION_PIXELS // self.data.size**2, 64))
         self.validation_seconds = time.monotonic() - started
         return psnr
 
     def _validate(self) -> None:
         record, psnr = self.record, self._score()
-        steps = record.steps - (record.history[-1].step if record.history else 0)
+        (loss, steps), *terms = self.tally.T.tolist()
         record.history.append(
             Point(
                 step=record.steps,
                 seconds=time.monotonic() - self.began,
-                loss=self.losses.item() / steps,
+                loss=loss / steps,
+                terms={name: total / on for name, (total, on) in zip(self.names, terms, strict=True) if on},
                 learning_rate=self.budget.learning_rate(record.steps, record.seconds),
                 validation_psnr=psnr,
             )
         )
-        self.losses.zero_()
+        self.tally.zero_()
         if record.finished:
             record.seconds = record.history[-1].seconds
-        # PSNR is no guide to a perceptual term or to features, so such runs keep their latest weights.
-        if psnr > record.best_psnr or record.settings.train.lpips_weight or record.settings.features:
+        if psnr > record.best_psnr or self.setup.keeps_last_weights:
             self.best, record.best_psnr, record.best_step = snapshot(self.model), psnr, record.steps
 
     def _save(self) -> None:
@@ -205,7 +207,7 @@ class _Run:
             state = (
                 ({}, {}) if self.record.finished else (self.model.state_dict(), self.optimizer.state_dict())
             )
-            write_checkpoint(self.location, Checkpoint(self.record, self.best, *state, self.losses))
+            write_checkpoint(self.location, Checkpoint(self.record, self.best, *state, self.tally))
 
     def _resume(self, checkpoint: Checkpoint) -> None:
         self.record, self.best = checkpoint.record, checkpoint.best
@@ -215,7 +217,7 @@ class _Run:
         logger.info("Resuming %s from step %d", self.record.name, self.record.steps)
         self.model.load_state_dict(checkpoint.latest)
         self.optimizer.load_state_dict(checkpoint.optimizer)
-        self.losses.copy_(checkpoint.losses)
+        self.tally.copy_(checkpoint.tally)
         self.began = time.monotonic() - self.record.seconds
 
     def _announce(self) -> None:

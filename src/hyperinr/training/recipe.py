@@ -8,9 +8,9 @@ from hyperinr.settings.model import TrainSettings
 from hyperinr.storage.paths import user_path
 from hyperinr.training.record import RECORD_FILE, TrainingRecord
 
+KEPT = {"optimizer", "weight_decay", "crop", "spoiled", "turns", "cuda_graphs", "seed"}
 RATE_SHARE = 0.1  # a run's own peak rate would first undo what it learned as that rate fell
 BATCH_PIXELS = 2**17  # a GPU's batches would leave a CPU few steps
-CONTRASTED_IMAGES = 128  # features are learned from the differences within a batch
 
 
 def gentle_recipe(model: Hypernetwork, folder: Path, otherwise: TrainSettings, side: int) -> dict[str, Any]:
@@ -20,15 +20,16 @@ def gentle_recipe(model: Hypernetwork, folder: Path, otherwise: TrainSettings, s
     """
     record = TrainingRecord.read(folder) if (folder / RECORD_FILE).exists() else None
     train = record.settings.train if record else otherwise
-    recipe = train.model_dump(exclude={"steps", "minutes"})
-    side = min(side, train.crop or side)
-    if not (record and record.fine_tuned):  # or it would shrink again with each generation
-        recipe["learning_rate"] *= RATE_SHARE
-    recipe["batch_size"] = min(train.batch_size, max(BATCH_PIXELS // side**2, 4))
-    if model.architecture.features:
-        recipe |= {"batch_size": CONTRASTED_IMAGES, "learning_rate": 0.0003}
-    if train.lpips_weight:  # steps without that term would blur what it sharpened
-        recipe["lpips_share"] = 1.0
-    if train.vgg_weights and not user_path(train.vgg_weights).is_file():  # a path on another machine
-        recipe["vgg_weights"] = None
-    return recipe
+    side, terms = min(side, train.crop or side), train.terms
+    for term in terms.values():
+        term["share"] = 1.0  # steps without a term would undo what it taught
+        if term.get("weights") and not user_path(term["weights"]).is_file():  # a path on another machine
+            del term["weights"]
+    # A fine-tuned model's rate is gentle already, and would shrink again with each generation.
+    share = 1 if record and record.fine_tuned else RATE_SHARE
+    return train.model_dump(include=KEPT) | {
+        "loss": terms,
+        "learning_rate": share * train.learning_rate,
+        "batch_size": min(train.batch_size, max(BATCH_PIXELS // side**2, 4)),
+        **model.fine_tuning,
+    }

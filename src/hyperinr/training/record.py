@@ -17,6 +17,8 @@ class Point(BaseModel):
     step: int
     seconds: float
     loss: float
+    terms: dict[str, float] = {}
+    """Each term before its weight, over the steps in which it was on."""
     learning_rate: float
     validation_psnr: float
 
@@ -28,6 +30,8 @@ class TrainingRecord(BaseModel):
     data_hash: str
     code_hash: str
     settings: ModelSettings
+    job: str | None = None
+    """The task in words, with its scales."""
     fine_tuned: bool = False
     parameters: int
     device: str

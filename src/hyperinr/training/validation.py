@@ -3,29 +3,29 @@
 import torch
 from torch import Tensor
 
-from hyperinr.data.prepared import PreparedData
+from hyperinr.data.dataset import ImageSet
 from hyperinr.evaluation.metrics import psnr
 from hyperinr.models.hypernetwork import Hypernetwork
 from hyperinr.models.pictures import render_like
-from hyperinr.training.batches import data_in_batches, input_and_target
+from hyperinr.training.batches import data_in_batches
 
 
 @torch.no_grad()
-def image_scores(
-    model: Hypernetwork, data: PreparedData, images: Tensor, scale: int
+def result_and_target(
+    model: Hypernetwork, data: ImageSet, images: Tensor, scale: int
 ) -> tuple[Tensor, Tensor]:
     """The model's result for a batch of `data`, and the target to score it against."""
     levels = data.levels
-    inputs, target = input_and_target(model.architecture, images.to(model.device), scale, levels.depth)
+    inputs, target = model.task.pair(images.to(model.device), scale, levels)
     result = render_like(model(inputs, levels), target)
-    return levels.quantize(result) if model.is_residual else result, target
+    return model.task.as_scored(result, levels), target
 
 
-def score(model: Hypernetwork, data: PreparedData, split: str, limit: int | None = None) -> float:
+def score(model: Hypernetwork, data: ImageSet, split: str, limit: int | None = None) -> float:
     """Mean PSNR at the model's own task and scales, over a split or its first `limit` images."""
     scores = [
-        psnr(*image_scores(model, data, images, scale))
+        psnr(*result_and_target(model, data, images, scale))
         for images in data_in_batches(data, split, limit, 2**20 if model.device.type == "cuda" else 2**16)
-        for scale in model.architecture.scales
+        for scale in model.task.scales
     ]
     return torch.cat(scores).mean().item()

@@ -1,1 +1,0 @@
-"""Coordinate networks: backbones, fields, rendering and .inr files."""

@@ -1,0 +1,1 @@
+"""Implicit neural representations: backbones, the one forward pass, fields and their rendering."""

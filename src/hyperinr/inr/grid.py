@@ -1,0 +1,101 @@
+"""A grid of small networks, whose values are blended as in LIIF's local ensemble."""
+
+import math
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from hyperinr.inr.blending import AxisPlan, plan_axis, reach
+from hyperinr.inr.field import POINTS_AT_ONCE, Field, Size
+from hyperinr.inr.mlp import Mlp
+from hyperinr.inr.tiling import TILE
+from hyperinr.inr.weights import is_shared
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class GridField(Field):
+    cell: int
+    """Side of a cell in native pixels."""
+
+    def values_at(self, coords: Tensor) -> Tensor:
+        """Visits only the tiles of cells that hold a point."""
+        positions = (coords + 1) / 2 * coords.new_tensor(self.size[::-1]) / self.cell
+        side = max(TILE // self.cell, 1)
+        _, rows, columns = self.weights.grid
+        corners = (positions.detach() // side).long() * side
+        keys, order = (corners[:, 1] * (columns + 1) + corners[:, 0]).sort()
+        parts = []
+        for points in order.split(keys.unique_consecutive(return_counts=True)[1].tolist()):
+            left, top = (corners[points[0]] - 1).clamp(min=0).tolist()
+            layers = self.weights.window(
+                slice(top, min(top + side + 2, rows)), slice(left, min(left + side + 2, columns))
+            )
+            inside = positions[points] - positions.new_tensor([left, top])
+            parts += [_blend_points(self.mlp, layers, part) for part in inside.split(POINTS_AT_ONCE)]
+        return torch.cat(parts, dim=-1)[..., order.argsort()]
+
+    def cells_under(self, size: Size, rows: range, columns: range) -> tuple[slice, slice]:
+        down, across = self._plans(size, rows, columns)
+        return down.cells, across.cells
+
+    def paint(self, layers: list[Tensor], size: Size, rows: range, columns: range) -> Tensor:
+        return _blend_grid(self.mlp_at(size), layers, *self._plans(size, rows, columns))
+
+    def tile_side(self, size: Size) -> int:
+        # An enlarged tile holds fewer cells, and the decoder's margin around them is wasted work.
+        scale = min(new // old for new, old in zip(self.sampled_size(size), self.size, strict=True))
+        return TILE * min(scale + 1, 4) // 2
+
+    @property
+    def cost(self) -> int:
+        return math.prod(self.size)
+
+    def _plans(self, size: Size, rows: range, columns: range) -> tuple[AxisPlan, AxisPlan]:
+        down = plan_axis(rows, size[0], self.size[0], self.cell, self.device)
+        return down, plan_axis(columns, size[1], self.size[1], self.cell, self.device)
+
+
+def _blend_grid(mlp: Mlp, layers: list[Tensor], rows: AxisPlan, columns: AxisPlan) -> Tensor:
+    """(batch, channels, height, width) from the layers of the planned cells."""
+
+    def down(along: Tensor) -> Tensor:  # to (rows, columns, row's gap, column's gap, row slot, column slot)
+        return along[:, None, :, None, :, None]
+
+    def across(along: Tensor) -> Tensor:
+        return along[None, :, None, :, None, :]
+
+    coords = torch.stack(torch.broadcast_tensors(across(columns.coords), down(rows.coords)), dim=2)
+    shares = (down(rows.shares) * across(columns.shares)).flatten(2).unsqueeze(2)
+    values = mlp(layers, coords.flatten(3), shares)  # (batch, rows, columns, channels, points)
+
+    # Each cell's four quarters fall into the four gaps that meet at its centre.
+    first, *others = (
+        functional.pad(quarter, (0, 0, 0, 0, right, 1 - right, low, 1 - low))
+        for quarter, (low, right) in zip(
+            values.unflatten(-1, (4, -1)).unbind(-2), ((0, 0), (0, 1), (1, 0), (1, 1)), strict=True
+        )
+    )
+    gaps = sum(others, first).unflatten(-1, (rows.coords.shape[-1], -1))
+    places = gaps.permute(0, 3, 1, 4, 2, 5).flatten(4).flatten(2, 3)
+    return places[:, :, rows.pixels][..., columns.pixels] / (rows.coverage[:, None] * columns.coverage)
+
+
+def _blend_points(mlp: Mlp, layers: list[Tensor], positions: Tensor) -> Tensor:
+    """(batch, channels, points) at positions (points, 2): x, y in cells from the layers' first corner."""
+    gap = (positions.detach() + 0.5).floor()
+    coords, shares = reach((positions + 0.5 - gap).float())  # (2 cells, points, 2 axes)
+    cell = torch.stack([gap, gap - 1]).long()
+    last = cell.new_tensor(layers[-1].shape[2:0:-1]) - 1
+    shares = shares * ((cell >= 0) & (cell <= last))
+    shares = shares / shares.sum(dim=0)
+    cell = cell.clamp(torch.zeros_like(last), last)
+
+    def corners(both: Tensor) -> tuple[Tensor, Tensor]:  # x and y, each (4 corners, points)
+        return both[[0, 1, 0, 1], :, 0], both[[0, 0, 1, 1], :, 1]
+
+    column, row = corners(cell)
+    around = [layer if is_shared(layer) else layer[:, row, column] for layer in layers]
+    gain = torch.mul(*corners(shares))[..., None, None]
+    return mlp(around, torch.stack(corners(coords), dim=-1)[..., None], gain).sum(dim=1)[..., 0].mT

@@ -1,0 +1,1 @@
+"""Files: images, fields, whole-or-nothing writes and S3."""

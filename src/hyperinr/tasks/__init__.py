@@ -1,0 +1,1 @@
+"""One file for each job that a hypernetwork can be trained for."""

@@ -1,0 +1,57 @@
+"""What a hypernetwork is given, and what its field should give back."""
+
+from collections.abc import Iterable
+from typing import ClassVar
+
+import numpy as np
+from torch import Tensor
+
+from hyperinr.images.levels import Levels
+from hyperinr.inr.field import Field
+from hyperinr.registry import Registry
+from hyperinr.settings.model import TrainSettings
+from hyperinr.settings.section import Section
+
+
+class Task(Section):
+    """Its fields are keys of a model's entry."""
+
+    registry: ClassVar[Registry["Task"]] = Registry("task", "hyperinr.tasks")
+    name: ClassVar[str]
+    train_keys: ClassVar[frozenset[str]] = frozenset()
+    """Those of `settings.model.SPECIAL_TRAIN_KEYS` that it heeds."""
+    error_floor: ClassVar[float] = 1e-5
+    """50 dB. Below it, an image that is already right would drown the others' gradients."""
+    is_residual: ClassVar[bool] = False
+    """Whether the weights draw a correction, which starts at zero, and not the image itself."""
+
+    @property
+    def scales(self) -> range:
+        """The enlargements from input to target, which training takes in turn."""
+        return range(1, 2)
+
+    @property
+    def title(self) -> str:
+        return self.name
+
+    def pair(self, images: Tensor, scale: int, levels: Levels) -> tuple[Tensor, Tensor]:
+        """The model's input and its target, from (batch, channels, height, width) as the data hold them."""
+        raise NotImplementedError
+
+    def augment(
+        self,
+        inputs: Tensor,
+        targets: Tensor,
+        levels: Levels,
+        train: TrainSettings,
+        randoms: Iterable[np.random.Generator],
+    ) -> Tensor:
+        """The inputs as training sees them. `randoms` has a generator for each image."""
+        return inputs
+
+    def finish(self, field: Field, inputs: Tensor) -> Field:
+        """The field that users get, from the one that the weights draw."""
+        return field
+
+    def as_scored(self, result: Tensor, levels: Levels) -> Tensor:
+        return result

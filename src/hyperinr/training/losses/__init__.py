@@ -1,0 +1,1 @@
+"""One file for each term of the training loss."""
