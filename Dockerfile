@@ -33,7 +33,7 @@ WORKDIR /home/hyperinr
 ARG LPIPS="vgg alex"
 RUN for backbone in $LPIPS; do \
         HF_HOME=/tmp/weights TORCH_HOME=/tmp/weights python -c "from pathlib import Path; \
-from hyperinr.evaluation.perceptual import save_weights; \
+from hyperinr.metrics.lpips import save_weights; \
 save_weights('$backbone', Path('/opt/lpips/$backbone.safetensors'))" || exit 1; \
     done \
     && rm -rf /tmp/weights \

@@ -24,8 +24,8 @@ from components.register import register
 from components.report import report
 from components.superres import superres
 from components.train import train
-from hyperinr.cluster.commands import main
-from hyperinr.cluster.plan import Plan
+from hyperinr.pipeline.kubeflow.commands import main
+from hyperinr.pipeline.kubeflow.plan import Plan
 
 
 def build(plan: Plan):

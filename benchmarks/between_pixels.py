@@ -10,8 +10,8 @@ import torch
 
 import hyperinr
 from hyperinr.data.prepared import PreparedData
-from hyperinr.evaluation.metrics import clamped, psnr
-from hyperinr.images.resizing import resize
+from hyperinr.io.images.resizing import resize
+from hyperinr.metrics.pixels import clamped, psnr
 
 BATCH = 16
 

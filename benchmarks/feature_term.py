@@ -8,17 +8,17 @@ from dataclasses import replace
 from pathlib import Path
 
 import torch
+from hyperinr.inr.feature_network import fold_twins
+from hyperinr.inr.generator import FEATURE_GAIN, OUTPUT_GAIN
 
 import hyperinr
 from hyperinr.data.prepared import PreparedData
-from hyperinr.evaluation.features import pooled
-from hyperinr.evaluation.metrics import psnr
 from hyperinr.evaluation.probe import Probing
 from hyperinr.evaluation.probe_results import ProbeResults
 from hyperinr.evaluation.results import write_json
-from hyperinr.inr.feature_network import fold_twins
-from hyperinr.inr.generator import FEATURE_GAIN, OUTPUT_GAIN
 from hyperinr.inr.weights import HeldWeights
+from hyperinr.metrics.pixels import psnr
+from hyperinr.models.vectors import pooled
 from hyperinr.settings.analysis import ProbeSettings
 from hyperinr.steps.probe import labelled_task
 from hyperinr.training.start import units_in_reach

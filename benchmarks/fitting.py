@@ -14,11 +14,11 @@ import skimage.data
 import torch
 
 from hyperinr.evaluation.fitting import Subject, cameraman, fit_with_adam
-from hyperinr.evaluation.metrics import psnr
 from hyperinr.fitting.networks import parameter_count
 from hyperinr.fitting.single_image import fit_image
-from hyperinr.images.reading import as_picture
-from hyperinr.images.resizing import resize, shrink
+from hyperinr.io.images.reading import as_picture
+from hyperinr.io.images.resizing import resize, shrink
+from hyperinr.metrics.pixels import psnr
 from hyperinr.models.devices import keep_freed_memory, pick_device
 from hyperinr.settings import load_settings, preset_path
 

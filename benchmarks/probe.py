@@ -14,10 +14,10 @@ import torch
 
 import hyperinr
 from hyperinr.data.prepared import PreparedData
-from hyperinr.evaluation.features import features
 from hyperinr.evaluation.probe import Probing
 from hyperinr.evaluation.probe_results import ProbeResults
 from hyperinr.evaluation.results import write_json
+from hyperinr.models.vectors import features
 from hyperinr.settings.analysis import ProbeSettings
 from hyperinr.steps.probe import labelled_task
 

@@ -9,9 +9,9 @@ from pathlib import Path
 from statistics import mean
 
 import hyperinr
-from hyperinr.evaluation.metrics import psnr
-from hyperinr.images.plans import find_inputs
-from hyperinr.images.reading import read_picture
+from hyperinr.io.images.reading import read_picture
+from hyperinr.io.jobs.plans import find_inputs
+from hyperinr.metrics.pixels import psnr
 
 
 def main() -> None:

@@ -16,7 +16,7 @@ from timing.bench import Bench, Setup
 from timing.rows import all_rows
 
 import hyperinr
-from hyperinr.storage.atomic import whole_file
+from hyperinr.io.atomic import whole_file
 
 RESULTS = Path(__file__).parent / "results" / "speed.json"
 PAGE = Path(__file__).parents[1] / "docs" / "speed.md"

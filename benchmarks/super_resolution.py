@@ -13,12 +13,11 @@ from pathlib import Path
 import torch
 
 import hyperinr
-from hyperinr.evaluation.enlargement import DEGRADATIONS
-from hyperinr.evaluation.enlargement import score_enlargement
-from hyperinr.evaluation.perceptual import load_lpips
+from hyperinr.evaluation.enlargement import DEGRADATIONS, score_enlargement
 from hyperinr.evaluation.results import BICUBIC, CLEAN, LANCZOS
-from hyperinr.images.plans import find_inputs
-from hyperinr.images.reading import read_picture
+from hyperinr.io.images.reading import read_picture
+from hyperinr.io.jobs.plans import find_inputs
+from hyperinr.metrics.lpips import load_lpips
 from hyperinr.models.devices import pick_device
 from hyperinr.settings.analysis import LpipsSettings
 

@@ -13,6 +13,6 @@ def evaluate(
     metrics: Output[Metrics],
 ):
     """Score one-pass reconstruction beside the baselines."""
-    from hyperinr.cluster import tasks
+    from hyperinr.pipeline.kubeflow import tasks
 
     tasks.study("evaluate", settings, gpus, data, models, results, metrics)

@@ -6,6 +6,6 @@ from components import component
 @component
 def fit(settings: str, gpus: int, results: Output[Artifact], metrics: Output[Metrics]):
     """Fit one image with each backbone and no hypernetwork."""
-    from hyperinr.cluster import tasks
+    from hyperinr.pipeline.kubeflow import tasks
 
     tasks.fit(settings, gpus, results, metrics)

@@ -8,6 +8,6 @@ def prepare(
     settings: str, fingerprint: str, data_remote: str, data_hash: str, storage: str, data: Output[Dataset]
 ):
     """Find the data that DVC pushed, or prepare them. `fingerprint` is there for the cache key."""
-    from hyperinr.cluster import tasks
+    from hyperinr.pipeline.kubeflow import tasks
 
     tasks.prepare(settings, data_remote, data_hash, storage, data)

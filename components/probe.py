@@ -13,6 +13,6 @@ def probe(
     metrics: Output[Metrics],
 ):
     """Classify images from their pixels, latents and generated weights."""
-    from hyperinr.cluster import tasks
+    from hyperinr.pipeline.kubeflow import tasks
 
     tasks.study("probe", settings, gpus, data, models, results, metrics)

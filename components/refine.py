@@ -13,6 +13,6 @@ def refine(
     metrics: Output[Metrics],
 ):
     """Measure how fields improve with a few steps of refinement."""
-    from hyperinr.cluster import tasks
+    from hyperinr.pipeline.kubeflow import tasks
 
     tasks.study("refine", settings, gpus, data, models, results, metrics)

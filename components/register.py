@@ -14,7 +14,7 @@ def register(
     results: Output[Artifact],
 ):
     """Register each model in MLflow, and make it the champion if it scores best."""
-    from hyperinr.cluster import tasks
+    from hyperinr.pipeline.kubeflow import tasks
 
     tasks.name_commit(git_commit)
     tasks.study("register", settings, gpus, data, models, results, report=report)

@@ -19,7 +19,7 @@ def report(
     page: Output[HTML],
 ):
     """Write the report, and publish it and the models to MLflow."""
-    from hyperinr.cluster import tasks
+    from hyperinr.pipeline.kubeflow import tasks
 
     tasks.name_commit(git_commit)
     studies = {"evaluate": evaluate, "refine": refine, "probe": probe, "superres": superres, "fit": fit}

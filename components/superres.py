@@ -13,6 +13,6 @@ def superres(
     metrics: Output[Metrics],
 ):
     """Score super-resolution against bicubic."""
-    from hyperinr.cluster import tasks
+    from hyperinr.pipeline.kubeflow import tasks
 
     tasks.study("superres", settings, gpus, data, models, results, metrics)

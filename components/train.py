@@ -14,6 +14,6 @@ def train(
     metrics: Output[Metrics],
 ):
     """Train one model, from its checkpoint if an earlier attempt left one."""
-    from hyperinr.cluster import tasks
+    from hyperinr.pipeline.kubeflow import tasks
 
     tasks.train(name, settings, gpus, storage, data, model, metrics)

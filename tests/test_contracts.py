@@ -5,9 +5,9 @@ import torch
 
 import hyperinr
 from hyperinr.data.prepared import PreparedData
-from hyperinr.evaluation.metrics import psnr, psnr_from_mse
-from hyperinr.images.resizing import resize
 from hyperinr.inr.one_cell import pixel_centres
+from hyperinr.io.images.resizing import resize
+from hyperinr.metrics.pixels import psnr, psnr_from_mse
 from hyperinr.models.architecture import Architecture
 
 SIZE = 16

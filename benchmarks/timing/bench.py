@@ -18,7 +18,7 @@ from statistics import median
 
 from hyperinr.steps.catalogue import STEPS
 
-PRELOADED = ["hyperinr.api", "torch._dynamo", "torch.utils.flop_counter"]
+PRELOADED = ["hyperinr.api.loading", "torch._dynamo", "torch.utils.flop_counter"]
 MODELS = {"few-study": ["encoder", "upscaler"], "many-study": ["encoder"]}
 MEASURED_SECONDS = 0.5  # a shorter call is repeated for this long
 

@@ -44,7 +44,7 @@ def train_changes(setup, folder):
 
 
 def train(setup, folder):
-    from hyperinr.project.single_model import train_single_model
+    from hyperinr.api.single_model import train_single_model
 
     options = {"changes": train_changes(setup, folder), "device": setup.device, "overwrite": True}
     return lambda: train_single_model(f"{folder}-study/data", Path("trained"), **options).best_psnr
@@ -69,7 +69,7 @@ def encode(setup, name, path):
 
 
 def render(setup, path):
-    from hyperinr.images.writing import write_picture
+    from hyperinr.io.images.writing import write_picture
 
     return lambda: write_picture(hyperinr.Field.load(f"{path}.inr", setup.device).picture(), "out.png")
 
@@ -77,7 +77,7 @@ def render(setup, path):
 def refine(setup, name, paths, steps, batch=BATCH, method=None):
     import torch
 
-    from hyperinr.evaluation.metrics import psnr
+    from hyperinr.metrics.pixels import psnr
 
     model, images = hyperinr.load(name, setup.device), tensors(setup, paths)
     options = {"method": method} if method else {}
@@ -90,7 +90,7 @@ def refine(setup, name, paths, steps, batch=BATCH, method=None):
 
 
 def fit(setup, path, steps, optimizer=None):
-    from hyperinr.evaluation.metrics import psnr
+    from hyperinr.metrics.pixels import psnr
 
     image, options = tensors(setup, [path]), {"optimizer": optimizer} if optimizer else {}
     return lambda: psnr(
@@ -117,7 +117,7 @@ def enlarge_by_peer(setup, path):
 
 
 def upscale(setup, path):
-    from hyperinr.images.writing import write_picture
+    from hyperinr.io.images.writing import write_picture
     from hyperinr.models.shipped import DEFAULT_UPSCALER
 
     model = hyperinr.load(DEFAULT_UPSCALER, setup.device)
@@ -134,7 +134,7 @@ import sys
 from pathlib import Path
 
 import hyperinr
-from hyperinr.images.writing import write_picture
+from hyperinr.io.images.writing import write_picture
 
 model = hyperinr.load("photos-sr", sys.argv[1])
 for path in Path("few").glob("*/*.png"):
@@ -145,7 +145,7 @@ for path in Path("few").glob("*/*.png"):
 def embed(setup, folder):
     import numpy as np
 
-    from hyperinr.evaluation.embedding import embed_files
+    from hyperinr.api.embedding import embed_files
 
     model = hyperinr.load(setup.small_model, setup.device)
     return lambda: np.savez("out.npz", embed_files(model, files(folder), "latent", None)[0])

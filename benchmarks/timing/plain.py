@@ -111,7 +111,7 @@ def probe(setup, study):
     from sklearn.preprocessing import StandardScaler
 
     from hyperinr.data.prepared import SPLITS
-    from hyperinr.evaluation.features import features, pooled
+    from hyperinr.models.vectors import features, pooled
 
     (settings, data), model = _study(study), hyperinr.load(f"{study}/models/encoder", setup.device)
     limit = settings.probe.max_features

@@ -23,8 +23,8 @@ DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
 
 def _bundle(setup, model):
-    from hyperinr.api import model_folder
-    from hyperinr.tracking.bundle import save_bundle
+    from hyperinr.api.loading import model_folder
+    from hyperinr.pipeline.tracking.bundle import save_bundle
 
     return save_bundle(model_folder(model), Path(tempfile.mkdtemp(dir=setup.folder)))
 

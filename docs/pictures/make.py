@@ -11,9 +11,9 @@ from torch import Tensor
 from torch.nn.functional import interpolate
 
 import hyperinr
-from hyperinr.evaluation.metrics import psnr
-from hyperinr.images.picture import Appearance, Picture
-from hyperinr.images.resizing import resize, shrink
+from hyperinr.io.images.picture import Appearance, Picture
+from hyperinr.io.images.resizing import resize, shrink
+from hyperinr.metrics.pixels import psnr
 
 SIDE, GAP, CAPTION = 256, 6, 26
 

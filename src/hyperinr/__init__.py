@@ -4,14 +4,14 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from hyperinr.api import fit, load
+    from hyperinr.api.loading import fit, load
+    from hyperinr.api.training import train
     from hyperinr.errors import HyperinrError
     from hyperinr.fitting.refinement import refine
-    from hyperinr.images.picture import Picture
     from hyperinr.inr.backbones.backbone import Backbone
     from hyperinr.inr.field import Field
+    from hyperinr.io.images.picture import Picture
     from hyperinr.models.hypernetwork import Hypernetwork
-    from hyperinr.project.in_python import train
     from hyperinr.registry import register
     from hyperinr.settings.section import Section
     from hyperinr.tasks.task import Task
@@ -39,14 +39,14 @@ _MODULES = {
     "HyperinrError": "hyperinr.errors",
     "Hypernetwork": "hyperinr.models.hypernetwork",
     "Loss": "hyperinr.training.losses.loss",
-    "Picture": "hyperinr.images.picture",
+    "Picture": "hyperinr.io.images.picture",
     "Section": "hyperinr.settings.section",
     "Task": "hyperinr.tasks.task",
-    "fit": "hyperinr.api",
-    "load": "hyperinr.api",
+    "fit": "hyperinr.api.loading",
+    "load": "hyperinr.api.loading",
     "refine": "hyperinr.fitting.refinement",
     "register": "hyperinr.registry",
-    "train": "hyperinr.project.in_python",
+    "train": "hyperinr.api.training",
 }
 
 

@@ -1,5 +1,5 @@
-from hyperinr.images import records
-from tests.images.files import files_in
+from hyperinr.io.jobs import records
+from tests.io.images.files import files_in
 
 
 def outputs_in(folder):

@@ -7,10 +7,10 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from hyperinr.evaluation import embedding
-from hyperinr.images.levels import Levels
+from hyperinr.api import embedding
+from hyperinr.io.images.levels import Levels
 from hyperinr.models.folder import save_model
-from tests.images.files import noise, save
+from tests.io.images.files import noise, save
 
 NAMES = ["cat/1.png", "cat/2.png", "dog/3.png"]
 

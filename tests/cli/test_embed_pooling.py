@@ -5,9 +5,9 @@ import torch
 from numpy.testing import assert_allclose
 
 from hyperinr import load
-from hyperinr.evaluation import embedding
-from hyperinr.evaluation.features import features
-from tests.images.files import noise, save
+from hyperinr.api import embedding
+from hyperinr.models.vectors import features
+from tests.io.images.files import noise, save
 
 
 def test_embed_pools_weights_as_the_probe_does_and_so_stays_within_its_limit(hyperinr, monkeypatch):

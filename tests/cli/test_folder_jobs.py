@@ -9,12 +9,12 @@ from numpy.testing import assert_allclose
 from PIL import Image
 
 from hyperinr import Hypernetwork, load
-from hyperinr.evaluation import embedding
-from hyperinr.images.reading import read_picture
+from hyperinr.api import embedding
+from hyperinr.io.images.reading import read_picture
 from hyperinr.models import pictures
 from hyperinr.models.folder import save_model
 from tests.cli.folders import outputs_in
-from tests.images.files import all_samples, noise, save
+from tests.io.images.files import all_samples, noise, save
 
 NAMES = ["a.jpg", "a.png", "deep/er/写真 1.TIF"]
 RESULTS = ["a.jpg.png", "a.png", "deep/er/写真 1.TIF.png"]

@@ -7,12 +7,12 @@ from pathlib import Path
 import pytest
 from PIL import Image
 
-from hyperinr.images import outputs, records
+from hyperinr.io import file_states
+from hyperinr.io.jobs import outputs, records
 from hyperinr.models import pictures
 from hyperinr.models.folder import save_model
-from hyperinr.storage import file_states
 from tests.cli.folders import contents, outputs_in
-from tests.images.files import noise, save
+from tests.io.images.files import noise, save
 
 JOB = "upscale in -o out --scale 2 --json"
 

@@ -11,7 +11,7 @@ from hyperinr.cli.main import main
 from hyperinr.errors import UsageError
 from hyperinr.models import pictures
 from tests.cli.folders import contents, outputs_in
-from tests.images.files import files_in, noise, save
+from tests.io.images.files import files_in, noise, save
 
 
 @pytest.fixture(autouse=True)

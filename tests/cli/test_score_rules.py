@@ -3,8 +3,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from hyperinr.evaluation import comparison, perceptual
-from tests.images.files import noise, save
+from hyperinr.evaluation import comparison
+from hyperinr.metrics import lpips as perceptual
+from tests.io.images.files import noise, save
 
 
 def test_a_cropped_result_is_scored_only_when_asked(hyperinr):

@@ -7,9 +7,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image
 
 from hyperinr import Field, load
-from hyperinr.images.reading import read_picture
+from hyperinr.io.images.reading import read_picture
 from hyperinr.models.folder import save_model
-from tests.images.files import WIDE, all_samples, files_in, noise, png_bytes, save
+from tests.io.images.files import WIDE, all_samples, files_in, noise, png_bytes, save
 
 ROUTES = {
     "upscale": ["upscale {} -o out.png --scale 2 --overwrite"],

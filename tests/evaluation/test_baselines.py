@@ -7,7 +7,7 @@ from sklearn.decomposition import PCA
 
 from hyperinr.evaluation import baselines
 from hyperinr.evaluation.baselines import fit_pca, thumbnail_size
-from hyperinr.evaluation.metrics import psnr
+from hyperinr.metrics.pixels import psnr
 from tests.evaluation.datasets import smooth_images, write_data
 
 

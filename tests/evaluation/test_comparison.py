@@ -4,8 +4,8 @@ from skimage.metrics import peak_signal_noise_ratio, structural_similarity
 
 from hyperinr.evaluation import comparison
 from hyperinr.evaluation.comparison import compare_pictures
-from hyperinr.images.picture import Picture
-from tests.images.files import noise
+from hyperinr.io.images.picture import Picture
+from tests.io.images.files import noise
 
 
 @pytest.mark.parametrize("height", [11, 44, 45, 54, 55, 100])

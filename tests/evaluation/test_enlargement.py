@@ -12,7 +12,7 @@ from hyperinr.data.degradations import KERNELS, Degradation, resample
 from hyperinr.errors import UsageError
 from hyperinr.evaluation.enlargement import DEGRADATIONS, score_enlargement
 from hyperinr.evaluation.results import BICUBIC, CLEAN, LANCZOS, REAL_FILES, TRUE_IMAGE
-from hyperinr.images.reading import read_picture
+from hyperinr.io.images.reading import read_picture
 from tests.evaluation.datasets import smooth_images
 
 

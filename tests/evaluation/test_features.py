@@ -3,8 +3,8 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hyperinr.evaluation import features as module
-from hyperinr.evaluation.features import features, pooled, pooled_apart
+from hyperinr.models import vectors as module
+from hyperinr.models.vectors import features, pooled, pooled_apart
 
 
 def test_pooling_averages_cells_first():

@@ -7,7 +7,7 @@ from skimage.color import rgb2ycbcr
 from skimage.metrics import structural_similarity
 
 from hyperinr.errors import UsageError
-from hyperinr.evaluation.metrics import psnr, scored_part, ssim
+from hyperinr.metrics.pixels import psnr, scored_part, ssim
 
 
 def noisy_pair(shape, noise=0.1, seed=0):

@@ -9,9 +9,9 @@ import torch
 from safetensors.torch import save_file
 
 from hyperinr.errors import HyperinrError
-from hyperinr.evaluation import perceptual
-from hyperinr.evaluation.perceptual import TRUNKS, VGG_FILE, Lpips, load_lpips
-from hyperinr.images.reading import read_picture
+from hyperinr.io.images.reading import read_picture
+from hyperinr.metrics import lpips as perceptual
+from hyperinr.metrics.lpips import TRUNKS, VGG_FILE, Lpips, load_lpips
 from hyperinr.settings.analysis import LpipsSettings
 
 

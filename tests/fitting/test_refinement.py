@@ -6,15 +6,15 @@ from skimage import data
 
 import hyperinr
 from hyperinr.errors import UsageError
-from hyperinr.evaluation.metrics import psnr, psnr_from_mse
 from hyperinr.fitting import many_cells, one_cell, refinement
-from hyperinr.images.resizing import resize, shrink
 from hyperinr.inr.backbones.backbone import Backbone
 from hyperinr.inr.backbones.ffsiren import FfSiren
 from hyperinr.inr.lattice import Lattice
 from hyperinr.inr.mlp import Mlp
 from hyperinr.inr.one_cell import OneCellField
 from hyperinr.inr.weights import HeldWeights
+from hyperinr.io.images.resizing import resize, shrink
+from hyperinr.metrics.pixels import psnr, psnr_from_mse
 
 KINDS = Backbone.registry.names()
 LAYOUTS = ("local", "global")

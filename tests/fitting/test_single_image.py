@@ -9,13 +9,13 @@ from hypothesis import strategies as st
 
 import hyperinr
 from hyperinr.errors import UsageError
-from hyperinr.evaluation.metrics import psnr
 from hyperinr.fitting import single_image
 from hyperinr.fitting.defaults import MOST_FEATURES, RATE, default_network, seeded
 from hyperinr.fitting.descent import Recipe, descend, strides_for, sub_grids
 from hyperinr.fitting.networks import parameter_count
-from hyperinr.images.resizing import resize, shrink
 from hyperinr.inr.one_cell import pixel_centres
+from hyperinr.io.images.resizing import resize, shrink
+from hyperinr.metrics.pixels import psnr
 
 CPU = torch.device("cpu")
 TRUTH = torch.from_numpy(skimage.data.chelsea()[100:164, 120:216]).permute(2, 0, 1)[None] / 255

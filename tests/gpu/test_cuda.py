@@ -5,9 +5,9 @@ import torch
 
 import hyperinr
 from hyperinr.data.prepared import PreparedData
-from hyperinr.evaluation.metrics import psnr
-from hyperinr.inr import replay
 from hyperinr.inr.blending import plan_axis
+from hyperinr.metrics.pixels import psnr
+from hyperinr.models.architecture import Architecture
 from hyperinr.settings.model import ModelSettings
 from hyperinr.training import hardware, loop
 from hyperinr.training.stepping import Stepper
@@ -17,15 +17,17 @@ pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a G
 KINDS = [
     {},
     {"layout": "global"},
+    {"layout": "transformer"},
     {"task": "super_resolution"},
     {"task": "super_resolution", "scale": 4, "lowest_scale": 2},
     {"features": True, "cell": 8, "backbone": {"width": 85, "frequency": 20}},
 ]
 
 
-def run(folder, fields, device="cuda", **options):
-    train = {"steps": 64, "batch_size": 8, "learning_rate": 0.003}
-    settings = ModelSettings(width=16, blocks=1, encoder_blocks=1, train=train, **fields)
+def run(folder, fields, device="cuda", train=None, **options):
+    train = {"steps": 64, "batch_size": 8, "learning_rate": 0.003, **(train or {})}
+    small = Architecture.parse({"width": 16, "blocks": 1, "encoder_blocks": 1, **fields}, strict=False)
+    settings = ModelSettings(**small.dump(), train=train)
     options = {"code_hash": "", "checkpoints": None, "device": device, **options}
     return loop.train("a", settings, PreparedData.open(folder), **options)
 
@@ -38,12 +40,13 @@ def test_a_gpu_trains_to_about_the_score_of_a_cpu(smoke_data, fields):
     assert record.best_psnr == pytest.approx(run(smoke_data, fields, "cpu")[1].best_psnr, abs=0.5)
 
 
-@pytest.mark.parametrize("fields", KINDS)
-def test_replayed_steps_follow_the_losses_of_eager_ones(smoke_data, fields, monkeypatch):
+@pytest.mark.parametrize(("fields", "optimizer"), [*((fields, "soap") for fields in KINDS), ({}, "adamw")])
+def test_replayed_steps_follow_the_losses_of_eager_ones(smoke_data, fields, optimizer, monkeypatch):
     monkeypatch.setattr(hardware, "has_bfloat16", lambda device: False)
-    replayed = run(smoke_data, fields)[1].history
-    monkeypatch.setattr(replay, "MOST_GRAPHS", 0)
-    eager = run(smoke_data, fields)[1].history
+    replayed, eager = (
+        run(smoke_data, fields, train={"optimizer": optimizer, "cuda_graphs": graphs})[1].history
+        for graphs in (True, False)
+    )
 
     assert [point.loss for point in replayed] == pytest.approx([point.loss for point in eager], abs=0.1)
 

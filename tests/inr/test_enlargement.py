@@ -4,11 +4,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hyperinr import Field
-from hyperinr.images.resizing import resize
 from hyperinr.inr import tiling
 from hyperinr.inr.backbones.siren import Siren
 from hyperinr.inr.mlp import Mlp
 from hyperinr.inr.one_cell import pixel_centres
+from hyperinr.io.images.resizing import resize
 
 SMALL = torch.rand(2, 3, 21, 17, generator=torch.Generator().manual_seed(0))
 

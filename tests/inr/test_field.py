@@ -4,13 +4,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hyperinr.errors import HyperinrError
-from hyperinr.images.resizing import resize
 from hyperinr.inr.backbones.relu import Relu
 from hyperinr.inr.grid import GridField
 from hyperinr.inr.mlp import Mlp
 from hyperinr.inr.one_cell import pixel_centres
 from hyperinr.inr.residual import ResidualField
 from hyperinr.inr.weights import HeldWeights
+from hyperinr.io.images.resizing import resize
 
 sides = st.integers(1, 40)
 MODELS = [

@@ -4,10 +4,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import hyperinr
-from hyperinr.evaluation.features import features
 from hyperinr.inr.weights import GeneratedWeights
 from hyperinr.models.features import FEATURE_GAIN, FeatureNetwork
 from hyperinr.models.layers import OUTPUT_GAIN
+from hyperinr.models.vectors import features
 
 FEATURES = {"features": True, "cell": 8, "patch": 8, "latent": 24}
 

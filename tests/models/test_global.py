@@ -2,8 +2,8 @@ import pytest
 import torch
 
 from hyperinr.data.prepared import PreparedData
-from hyperinr.evaluation.metrics import psnr
-from hyperinr.images.resizing import resize
+from hyperinr.io.images.resizing import resize
+from hyperinr.metrics.pixels import psnr
 from hyperinr.settings.model import ModelSettings
 from hyperinr.training.setup import Setup
 from hyperinr.training.start import build_model, initialise

@@ -5,8 +5,8 @@ from PIL import Image
 
 import hyperinr
 from hyperinr.errors import HyperinrError, UsageError
-from hyperinr.images.resizing import resize
 from hyperinr.inr.one_cell import pixel_centres
+from hyperinr.io.images.resizing import resize
 from hyperinr.models import local
 from hyperinr.models.architecture import Architecture
 from hyperinr.models.folder import load_model, save_model

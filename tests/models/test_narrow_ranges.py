@@ -8,7 +8,7 @@ import torch
 import hyperinr
 from hyperinr.errors import HyperinrError
 from hyperinr.evaluation.results import BICUBIC, CLEAN, SuperresResults
-from hyperinr.images.resizing import quantize, resize, shrink
+from hyperinr.io.images.resizing import quantize, resize, shrink
 from hyperinr.models.folder import save_model
 from hyperinr.settings import load_settings, preset_path
 from hyperinr.settings.model import ModelSettings

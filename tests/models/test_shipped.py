@@ -7,8 +7,8 @@ from skimage import data
 import hyperinr
 from hyperinr.cli.main import main
 from hyperinr.evaluation.enlargement import DEGRADATIONS
-from hyperinr.evaluation.metrics import psnr
-from hyperinr.images.resizing import resize, shrink
+from hyperinr.io.images.resizing import resize, shrink
+from hyperinr.metrics.pixels import psnr
 from hyperinr.models.shipped import SHIPPED, shipped_names
 
 

@@ -6,11 +6,11 @@ import numpy as np
 import pytest
 
 import hyperinr
+from hyperinr.api import single_model
+from hyperinr.api.single_settings import Start, single_settings
 from hyperinr.cli.main import main
 from hyperinr.data.prepared import PreparedData
 from hyperinr.models.folder import save_model
-from hyperinr.project import single_model
-from hyperinr.project.single_settings import Start, single_settings
 from hyperinr.training.record import TrainingRecord
 from hyperinr.training.validation import score
 from tests.data.folders import contents, fill, numbered

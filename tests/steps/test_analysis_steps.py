@@ -5,9 +5,9 @@ import torch
 from hyperinr.data.degradations import resample
 from hyperinr.evaluation import batches
 from hyperinr.evaluation.enlargement import DEGRADATIONS
-from hyperinr.evaluation.metrics import psnr, scored_part, ssim
 from hyperinr.evaluation.results import BICUBIC, EvaluateResults, read_samples
-from hyperinr.images.resizing import quantize, resize, shrink
+from hyperinr.io.images.resizing import quantize, resize, shrink
+from hyperinr.metrics.pixels import psnr, scored_part, ssim
 from hyperinr.steps import evaluate, probe, refine, superres
 from tests.evaluation.datasets import smooth_images, write_data
 from tests.evaluation.studies import ENLARGING, GLOBAL, LOCAL, Study

@@ -80,7 +80,7 @@ def test_the_steps_that_lacked_lpips_run_again_once_it_can_be_measured(tmp_path,
         raise HyperinrError("No network.")
 
     def hashes(load_lpips):
-        monkeypatch.setattr("hyperinr.evaluation.perceptual.load_lpips", load_lpips)
+        monkeypatch.setattr("hyperinr.metrics.lpips.load_lpips", load_lpips)
         survey.run(load_settings(preset_path("demo")), tmp_path / "code")
         return {path.stem: path.read_text() for path in tmp_path.glob("code/*")}
 

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 
+from hyperinr.pipeline.tracking.store import connect
 from hyperinr.settings import preset_path
-from hyperinr.tracking.store import connect
 from tests.system import processes
 
 ROOT = Path(__file__).parents[2]

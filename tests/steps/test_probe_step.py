@@ -6,10 +6,10 @@ import torch
 from sklearn.decomposition import PCA
 
 from hyperinr.evaluation.controls import Controls
-from hyperinr.evaluation.metrics import psnr
 from hyperinr.evaluation.probe import Probing
 from hyperinr.evaluation.probe_results import ProbeResults
 from hyperinr.inr.weights import HeldWeights
+from hyperinr.metrics.pixels import psnr
 from hyperinr.settings.analysis import ProbeSettings
 from hyperinr.steps import probe
 from tests.evaluation.datasets import smooth_images, write_data

@@ -5,10 +5,10 @@ import torch
 
 import hyperinr
 from hyperinr.evaluation import refinement
-from hyperinr.evaluation.metrics import psnr
 from hyperinr.evaluation.refinement_results import Progress, RefineResults
 from hyperinr.fitting.refinement import ADAM_RATE, METHODS
-from hyperinr.images.resizing import resize, shrink
+from hyperinr.io.images.resizing import resize, shrink
+from hyperinr.metrics.pixels import psnr
 from hyperinr.steps import refine
 from tests.evaluation.datasets import smooth_images, write_data
 from tests.evaluation.studies import GLOBAL, LOCAL, Study

@@ -11,7 +11,7 @@ from ruamel.yaml import YAML
 
 import hyperinr
 import pipeline
-from hyperinr.cluster.commands import main
+from hyperinr.pipeline.kubeflow.commands import main
 from hyperinr.settings import preset_path
 from hyperinr.settings.cluster import size_in_bytes
 from hyperinr.steps.catalogue import STEPS

@@ -11,16 +11,16 @@ import torch
 from ruamel.yaml import YAML
 
 from hyperinr.data.prepared import PreparedData
+from hyperinr.io import s3
 from hyperinr.models.folder import load_model
+from hyperinr.pipeline.tracking.store import connect
 from hyperinr.settings import load_settings, preset_path
 from hyperinr.steps.catalogue import MARKER, run_step
-from hyperinr.storage import s3
-from hyperinr.tracking.store import connect
 from hyperinr.training.checkpoints import read_checkpoint
 from hyperinr.training.loop import train
 from hyperinr.training.record import TrainingRecord
+from tests.pipeline.tracking.helpers import curve, runs_of
 from tests.system import plain_descent, processes
-from tests.tracking.helpers import curve, runs_of
 
 pytestmark = pytest.mark.system
 
@@ -184,7 +184,7 @@ def test_two_processes_take_the_steps_of_one_even_on_an_odd_batch(smoke_data, tm
 def test_two_processes_create_one_store_and_one_run(smoke_models, tmp_path):
     script = (
         "import pathlib, sys, time, mlflow\n"
-        "from hyperinr.tracking import runs, store\n"
+        "from hyperinr.pipeline.tracking import runs, store\n"
         "record = runs.TrainingRecord.read(pathlib.Path(sys.argv[1]))\n"
         "pathlib.Path(sys.argv[2]).touch()\n"
         "while len(list(pathlib.Path().glob('*.ready'))) < 2: time.sleep(0.01)\n"

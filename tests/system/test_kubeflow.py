@@ -15,17 +15,17 @@ from ruamel.yaml import YAML
 
 import hyperinr
 import pipeline
-from hyperinr.cluster import tasks
-from hyperinr.cluster.commands import main
-from hyperinr.cluster.datasets import StoredData
-from hyperinr.cluster.encoding import encode
-from hyperinr.cluster.environment import IN_CLUSTER
-from hyperinr.cluster.plan import Plan
 from hyperinr.data.prepared import PreparedData
+from hyperinr.io import s3
+from hyperinr.pipeline.kubeflow import tasks
+from hyperinr.pipeline.kubeflow.commands import main
+from hyperinr.pipeline.kubeflow.datasets import StoredData
+from hyperinr.pipeline.kubeflow.encoding import encode
+from hyperinr.pipeline.kubeflow.environment import IN_CLUSTER
+from hyperinr.pipeline.kubeflow.plan import Plan
 from hyperinr.settings import load_settings, preset_path
-from hyperinr.storage import s3
 from hyperinr.training.record import TrainingRecord
-from tests.cluster.kubeflow_api import kubeflow_api
+from tests.pipeline.kubeflow.kubeflow_api import kubeflow_api
 from tests.system import processes
 
 pytestmark = pytest.mark.system

@@ -1,7 +1,7 @@
 import pytest
 
 from hyperinr.errors import HyperinrError
-from hyperinr.storage import s3
+from hyperinr.io import s3
 
 pytestmark = pytest.mark.system
 

@@ -5,8 +5,8 @@ import pytest
 from hyperinr.data.fingerprint import source_fingerprint
 from hyperinr.data.prepare import prepare
 from hyperinr.errors import HyperinrError
+from hyperinr.io import s3
 from hyperinr.settings.data import DataSettings
-from hyperinr.storage import s3
 from tests.data.folders import contents, fill, numbered, prepare_folder
 
 pytestmark = pytest.mark.system

@@ -6,7 +6,7 @@ import torch
 
 from hyperinr.data.prepared import PreparedData
 from hyperinr.errors import HyperinrError
-from hyperinr.images.resizing import shrink
+from hyperinr.io.images.resizing import shrink
 from hyperinr.models.architecture import Architecture
 from hyperinr.models.folder import load_model
 from hyperinr.settings.model import ModelSettings

@@ -12,7 +12,7 @@ import hyperinr
 from hyperinr.data.dataset import DatasetImages
 from hyperinr.data.prepared import PreparedData
 from hyperinr.errors import UsageError
-from hyperinr.evaluation.metrics import psnr, ssim
+from hyperinr.metrics.pixels import psnr, ssim
 from hyperinr.optimisers.adamw import AdamW
 from hyperinr.settings.model import ModelSettings, TrainSettings
 from hyperinr.training import loop

@@ -9,7 +9,7 @@ spec:
   trainer:
     image: hyperinr:latest
     numNodes: 2
-    command: [python, -m, hyperinr.cluster.multinode]
+    command: [python, -m, hyperinr.pipeline.kubeflow.multinode]
     args:
       - --params=/params/params.yaml
       - --set=tracking.uri=http://hyperinr-mlflow:5000

@@ -15,8 +15,8 @@ from hyperinr.cli import options
 from hyperinr.cli.results import announce, conclude, count
 from hyperinr.data.layout import LayoutDoubt
 from hyperinr.errors import HyperinrError, UsageError
-from hyperinr.images.limits import check_size
-from hyperinr.images.plans import find_inputs
+from hyperinr.io.images.limits import check_size
+from hyperinr.io.jobs.plans import find_inputs
 
 if TYPE_CHECKING:
     from hyperinr.data.labels import Labels
@@ -90,9 +90,9 @@ def run(args: Namespace) -> int:
     paths = {path: path.relative_to(args.source).as_posix() for path in find_inputs(args.source)}
     labels = _labels(args, list(paths.values()))  # first, so that a mistake in them costs no time
 
+    from hyperinr.api.embedding import embed_files
+    from hyperinr.api.feature_files import FeatureFile, recipe
     from hyperinr.data.labels import label_arrays
-    from hyperinr.evaluation.embedding import embed_files
-    from hyperinr.evaluation.feature_files import FeatureFile, recipe
 
     model = options.chosen_model(args)
     announce(model.device)

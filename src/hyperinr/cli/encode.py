@@ -9,11 +9,11 @@ from pathlib import Path
 from hyperinr.cli import options
 from hyperinr.cli.results import announce, conclude_plan
 from hyperinr.errors import UsageError
-from hyperinr.images.folders import IMAGE_SUFFIXES
-from hyperinr.images.jobs import process, progress_bar
-from hyperinr.images.naming import FIELD_SUFFIX, field_name
-from hyperinr.images.outputs import Outputs
-from hyperinr.images.plans import plan_outputs
+from hyperinr.io.images.folders import IMAGE_SUFFIXES
+from hyperinr.io.jobs.naming import FIELD_SUFFIX, field_name
+from hyperinr.io.jobs.outputs import Outputs
+from hyperinr.io.jobs.plans import plan_outputs
+from hyperinr.io.jobs.running import process, progress_bar
 from hyperinr.models.shipped import DEFAULT_ENCODER
 
 
@@ -38,9 +38,9 @@ def run(args: Namespace) -> int:
         raise UsageError(f"Cannot write {args.output}: the name of a field must end in {FIELD_SUFFIX}.")
 
     from hyperinr.fitting.refinement import refine
-    from hyperinr.images.picture import Picture
-    from hyperinr.images.reading import read_picture
     from hyperinr.inr.field import Field
+    from hyperinr.io.images.picture import Picture
+    from hyperinr.io.images.reading import read_picture
 
     model = options.chosen_model(args)
     if model.task.name == "super_resolution":

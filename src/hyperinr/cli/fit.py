@@ -10,9 +10,9 @@ from hyperinr.cli import options
 from hyperinr.cli.results import announce, show
 from hyperinr.errors import UsageError
 from hyperinr.fitting import choices
-from hyperinr.images.folders import IMAGE_SUFFIXES
-from hyperinr.images.naming import FIELD_SUFFIX, field_name
-from hyperinr.images.plans import plan_outputs
+from hyperinr.io.images.folders import IMAGE_SUFFIXES
+from hyperinr.io.jobs.naming import FIELD_SUFFIX, field_name
+from hyperinr.io.jobs.plans import plan_outputs
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -41,10 +41,10 @@ def run(args: Namespace) -> None:
         raise UsageError(f"Cannot write {args.output}: the name of a field must end in {FIELD_SUFFIX}.")
     target.parent.mkdir(parents=True, exist_ok=True)  # so that a wrong path fails before the fit, not after
 
-    from hyperinr.evaluation.metrics import psnr
     from hyperinr.fitting.networks import parameter_count
     from hyperinr.fitting.single_image import fit_image
-    from hyperinr.images.reading import read_picture
+    from hyperinr.io.images.reading import read_picture
+    from hyperinr.metrics.pixels import psnr
     from hyperinr.models.devices import keep_freed_memory, pick_device
 
     device = pick_device(args.device)

@@ -7,8 +7,8 @@ from typing import Any
 
 from hyperinr.cli import options
 from hyperinr.cli.results import show
-from hyperinr.images.naming import FIELD_SUFFIX
-from hyperinr.storage.paths import refuse_url
+from hyperinr.io.jobs.naming import FIELD_SUFFIX
+from hyperinr.io.paths import refuse_url
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -17,7 +17,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> None:
-    from hyperinr.api import Field, load
+    from hyperinr.api.loading import Field, load
 
     path = Path(args.target)
     if path.is_file() or (path.suffix.lower() == FIELD_SUFFIX and not path.is_dir()):

@@ -17,7 +17,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> None:
-    from hyperinr.project.scaffold import create_project
+    from hyperinr.pipeline.scaffold import create_project
 
     create_project(args.folder, args.preset or ("demo" if args.data is None else "folder"), args.data)
     print(f"The project is ready, with its settings in {args.folder / 'params.yaml'}. To run it:")

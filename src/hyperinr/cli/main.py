@@ -16,7 +16,7 @@ from typing import Any, NoReturn
 from hyperinr import __version__
 from hyperinr.cli.options import local_path
 from hyperinr.errors import UsageError
-from hyperinr.images.jobs import explain
+from hyperinr.io.jobs.running import explain
 
 COMMANDS = ("init", "train", "encode", "render", "upscale", "fit", "embed", "score", "info", "ui", "step")
 FAILED, WRONG_USAGE, INTERRUPTED = 1, 2, 130

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from hyperinr.errors import UsageError
-from hyperinr.storage.paths import refuse_url, user_path
+from hyperinr.io.paths import refuse_url, user_path
 
 if TYPE_CHECKING:
     from hyperinr.models.hypernetwork import Hypernetwork
@@ -73,7 +73,7 @@ def add_model(parser: ArgumentParser, default: str | None) -> None:
 
 def chosen_model(args: Namespace) -> "Hypernetwork":
     """The model of --model on the device of --device, in a process that is set up to run it."""
-    from hyperinr.api import load
+    from hyperinr.api.loading import load
     from hyperinr.models.devices import keep_freed_memory
 
     keep_freed_memory()

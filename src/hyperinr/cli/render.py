@@ -9,10 +9,10 @@ from pathlib import Path
 from hyperinr.cli import options, sizes
 from hyperinr.cli.results import announce, conclude_plan
 from hyperinr.errors import HyperinrError
-from hyperinr.images.jobs import process
-from hyperinr.images.naming import FIELD_SUFFIX, rendered_name
-from hyperinr.images.outputs import Outputs
-from hyperinr.images.plans import plan_outputs
+from hyperinr.io.jobs.naming import FIELD_SUFFIX, rendered_name
+from hyperinr.io.jobs.outputs import Outputs
+from hyperinr.io.jobs.plans import plan_outputs
+from hyperinr.io.jobs.running import process
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -37,8 +37,8 @@ def _crop(text: str) -> tuple[int, int, int, int]:
 
 
 def run(args: Namespace) -> int:
-    from hyperinr.images.picture import Appearance, Picture
-    from hyperinr.images.writing import check_writable, format_of, write_picture
+    from hyperinr.io.images.picture import Appearance, Picture
+    from hyperinr.io.images.writing import check_writable, format_of, write_picture
 
     sizes.check_size_options(args)
     plan = plan_outputs(args.source, args.output, [FIELD_SUFFIX], rendered_name, overwrite=args.overwrite)

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from hyperinr.errors import HyperinrError
-from hyperinr.images.plans import Plan
+from hyperinr.io.jobs.plans import Plan
 
 logger = logging.getLogger(__name__)
 

@@ -12,9 +12,9 @@ from typing import Any
 from hyperinr.cli import options
 from hyperinr.cli.results import announce, conclude, count
 from hyperinr.errors import HyperinrError, UsageError
-from hyperinr.images.jobs import process
-from hyperinr.images.naming import pair_up
-from hyperinr.images.plans import find_inputs
+from hyperinr.io.jobs.naming import pair_up
+from hyperinr.io.jobs.plans import find_inputs
+from hyperinr.io.jobs.running import process
 
 TITLES = {"ssim": "SSIM", "lpips_vgg": "LPIPS (VGG)", "lpips_alex": "LPIPS (AlexNet)"}
 
@@ -46,9 +46,9 @@ def run(args: Namespace) -> int:
     pairs, failures = _pairs(args.result, args.reference)
 
     from hyperinr.evaluation.comparison import compare_pictures, crop_to_multiple, perceived_distance
-    from hyperinr.evaluation.perceptual import load_lpips
-    from hyperinr.images.picture import Picture
-    from hyperinr.images.reading import read_picture
+    from hyperinr.io.images.picture import Picture
+    from hyperinr.io.images.reading import read_picture
+    from hyperinr.metrics.lpips import load_lpips
     from hyperinr.models.devices import pick_device
     from hyperinr.settings.analysis import LpipsSettings
 

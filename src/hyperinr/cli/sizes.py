@@ -5,7 +5,7 @@ from fractions import Fraction
 
 from hyperinr.cli.options import pixel_count, positive_number
 from hyperinr.errors import HyperinrError, UsageError
-from hyperinr.images.limits import MAX_SIDE, describe_limit, scaled_side
+from hyperinr.io.images.limits import MAX_SIDE, describe_limit, scaled_side
 
 
 def add_size(parser: ArgumentParser) -> None:

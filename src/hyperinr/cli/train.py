@@ -31,7 +31,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> None:
-    from hyperinr.project.single_model import train_single_model
+    from hyperinr.api.single_model import train_single_model
 
     changes = args.set + [f"train.minutes={args.minutes}"] * (args.minutes is not None)
     record = train_single_model(

@@ -9,11 +9,11 @@ from pathlib import Path
 from hyperinr.cli import options, sizes
 from hyperinr.cli.results import announce, conclude_plan
 from hyperinr.errors import HyperinrError, UsageError
-from hyperinr.images.folders import IMAGE_SUFFIXES
-from hyperinr.images.jobs import process_in_groups
-from hyperinr.images.naming import png_name
-from hyperinr.images.outputs import Outputs
-from hyperinr.images.plans import plan_outputs
+from hyperinr.io.images.folders import IMAGE_SUFFIXES
+from hyperinr.io.jobs.naming import png_name
+from hyperinr.io.jobs.outputs import Outputs
+from hyperinr.io.jobs.plans import plan_outputs
+from hyperinr.io.jobs.running import process_in_groups
 from hyperinr.models.shipped import DEFAULT_UPSCALER
 
 MAX_SCALE = 16
@@ -29,9 +29,9 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> int:
-    from hyperinr.images.picture import Picture
-    from hyperinr.images.reading import read_picture
-    from hyperinr.images.writing import check_writable, format_of, write_picture
+    from hyperinr.io.images.picture import Picture
+    from hyperinr.io.images.reading import read_picture
+    from hyperinr.io.images.writing import check_writable, format_of, write_picture
 
     sizes.check_size_options(args)
     if not (args.scale or args.width or args.height):

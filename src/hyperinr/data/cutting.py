@@ -17,8 +17,8 @@ from hyperinr.data.identity import Identity, identify
 from hyperinr.data.listing import describe_bytes
 from hyperinr.data.packing import Collection, Entry, Skip
 from hyperinr.errors import HyperinrError
-from hyperinr.images.picture import Appearance, Picture
-from hyperinr.images.reading import read_picture
+from hyperinr.io.images.picture import Appearance, Picture
+from hyperinr.io.images.reading import read_picture
 from hyperinr.settings.data import DataSettings
 
 logger = logging.getLogger(__name__)
@@ -207,6 +207,6 @@ def _resize_centre(pixels: np.ndarray, size: int) -> np.ndarray:
     square = Picture(pixels[top : top + side, left : left + side])
     if side == size:
         return square.pixels
-    from hyperinr.images.resizing import resize  # imports torch
+    from hyperinr.io.images.resizing import resize  # imports torch
 
     return square.appearance.picture(resize(square.colour(square.channels)[None], (size, size))[0]).pixels

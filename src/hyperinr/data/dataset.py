@@ -10,9 +10,9 @@ import torch
 from torch import Tensor
 
 from hyperinr.errors import UsageError
-from hyperinr.images.batches import as_batch
-from hyperinr.images.levels import Levels
-from hyperinr.images.reading import as_picture
+from hyperinr.io.images.batches import as_batch
+from hyperinr.io.images.levels import Levels
+from hyperinr.io.images.reading import as_picture
 
 VALIDATION_SHARE, MOST_VALIDATION = 0.1, 2000
 SAMPLED_IMAGES = 256

@@ -8,8 +8,8 @@ import torch
 from PIL import Image
 from torch import Tensor
 
-from hyperinr.images.levels import FULL_RANGE, Levels
-from hyperinr.images.resizing import quantize, shrink
+from hyperinr.io.images.levels import FULL_RANGE, Levels
+from hyperinr.io.images.resizing import quantize, shrink
 
 KERNELS = ("bicubic", "box", "bilinear", "lanczos")
 

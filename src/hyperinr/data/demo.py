@@ -7,7 +7,7 @@ import numpy as np
 
 from hyperinr.data.packing import Collection, Entry
 from hyperinr.errors import require_extra
-from hyperinr.images.reading import read_picture
+from hyperinr.io.images.reading import read_picture
 from hyperinr.settings.data import DataSettings
 
 PHOTOS = {

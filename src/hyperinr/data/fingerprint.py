@@ -8,9 +8,9 @@ from hyperinr.data.demo import photo_paths
 from hyperinr.data.label_table import TABLE_NAMES
 from hyperinr.data.listing import is_image, relative_names
 from hyperinr.errors import HyperinrError
+from hyperinr.io import s3
+from hyperinr.io.paths import user_path
 from hyperinr.settings.data import DataSettings
-from hyperinr.storage import s3
-from hyperinr.storage.paths import user_path
 
 
 def source_fingerprint(settings: DataSettings) -> str:

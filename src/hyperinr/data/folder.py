@@ -17,7 +17,7 @@ from hyperinr.data.packing import Collection, Skip
 from hyperinr.data.prepared import SPLITS, UNLABELLED
 from hyperinr.data.splitting import assign_splits
 from hyperinr.errors import HyperinrError
-from hyperinr.images.reading import read_picture
+from hyperinr.io.images.reading import read_picture
 from hyperinr.settings.data import DataSettings
 
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hyperinr.images.picture import Picture
+from hyperinr.io.images.picture import Picture
 
 
 class Identity(NamedTuple):

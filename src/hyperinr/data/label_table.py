@@ -12,7 +12,7 @@ from typing import NamedTuple
 from hyperinr.data.attributes import ANSWERS, NO_LABEL, Attributes, Line, read_attributes
 from hyperinr.data.split_column import find_split_column, read_splits
 from hyperinr.errors import HyperinrError
-from hyperinr.images.folders import IMAGE_SUFFIXES
+from hyperinr.io.images.folders import IMAGE_SUFFIXES
 
 WORKBOOK_SUFFIXES = (".xlsx", ".xls", ".ods")
 TABLE_NAMES = {f"labels{suffix}" for suffix in (".csv", ".tsv", *WORKBOOK_SUFFIXES)}

@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 from hyperinr.data.label_table import default_table
 from hyperinr.errors import HyperinrError
-from hyperinr.images.folders import IMAGE_SUFFIXES, visible_files
+from hyperinr.io import s3
+from hyperinr.io.images.folders import IMAGE_SUFFIXES, visible_files
+from hyperinr.io.paths import user_path
 from hyperinr.settings.data import DataSettings
-from hyperinr.storage import s3
-from hyperinr.storage.paths import user_path
 
 logger = logging.getLogger(__name__)
 

@@ -16,7 +16,7 @@ from hyperinr.errors import HyperinrError
 if TYPE_CHECKING:
     from torch import Tensor
 
-    from hyperinr.images.levels import Levels
+    from hyperinr.io.images.levels import Levels
 
 FORMAT = "hyperinr prepared data"
 VERSION = 1
@@ -115,7 +115,7 @@ class PreparedData:
     @cached_property
     def levels(self) -> "Levels":
         """The range that the training images use. Patches share it, however flat or dark each one is."""
-        from hyperinr.images.levels import Levels
+        from hyperinr.io.images.levels import Levels
 
         if self.manifest.depth == 8:
             return Levels()

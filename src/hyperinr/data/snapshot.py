@@ -13,11 +13,11 @@ from typing import Any
 from hyperinr.data.cutting import printable
 from hyperinr.data.listing import describe_bytes, list_images
 from hyperinr.errors import HyperinrError
-from hyperinr.images.folders import visible_files
+from hyperinr.io import s3
+from hyperinr.io.atomic import whole_file
+from hyperinr.io.images.folders import visible_files
+from hyperinr.io.paths import user_path
 from hyperinr.settings.data import DataSettings
-from hyperinr.storage import s3
-from hyperinr.storage.atomic import whole_file
-from hyperinr.storage.paths import user_path
 
 logger = logging.getLogger(__name__)
 

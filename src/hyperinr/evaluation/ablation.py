@@ -8,12 +8,12 @@ from torch import Tensor
 
 from hyperinr.data.prepared import PreparedData
 from hyperinr.evaluation.batches import batches, first_rows
-from hyperinr.evaluation.features import in_parts
-from hyperinr.evaluation.metrics import psnr
 from hyperinr.inr.field import Field
 from hyperinr.inr.weights import is_shared
+from hyperinr.metrics.pixels import psnr
 from hyperinr.models.hypernetwork import Hypernetwork
 from hyperinr.models.pictures import render_like
+from hyperinr.models.vectors import in_parts
 
 
 @torch.no_grad()

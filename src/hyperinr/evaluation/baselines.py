@@ -11,7 +11,7 @@ from torch import Tensor
 
 from hyperinr.data.prepared import PreparedData
 from hyperinr.evaluation.batches import batches, first_rows
-from hyperinr.images.resizing import resize
+from hyperinr.io.images.resizing import resize
 
 Size = tuple[int, int]
 PCA_MAX_COMPONENTS = 3072

@@ -5,10 +5,10 @@ import torch
 from torch import Tensor
 
 from hyperinr.errors import HyperinrError
-from hyperinr.evaluation.metrics import SSIM_WINDOW, psnr_from_mse, scored_part, ssim
-from hyperinr.evaluation.perceptual import Lpips
 from hyperinr.evaluation.scoring import mean_or_none
-from hyperinr.images.picture import BAND_PIXELS, Picture
+from hyperinr.io.images.picture import BAND_PIXELS, Picture
+from hyperinr.metrics.lpips import Lpips
+from hyperinr.metrics.pixels import SSIM_WINDOW, psnr_from_mse, scored_part, ssim
 
 LPIPS_POINTS = 2**22  # of the first layer's features, which are held whole
 

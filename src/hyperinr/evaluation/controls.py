@@ -6,10 +6,10 @@ import torch
 from scipy.linalg import eigh
 from torch import Tensor
 
-from hyperinr.evaluation.features import features, pooled
 from hyperinr.evaluation.probe import Extractor, Probing, Task
 from hyperinr.evaluation.probe_results import Probe
 from hyperinr.models.architecture import Architecture
+from hyperinr.models.vectors import features, pooled
 from hyperinr.settings.analysis import ProbeSettings
 
 WEAKEST_COMPONENT = 1e-6  # as a share of the first's variance; weaker ones are float32's rounding

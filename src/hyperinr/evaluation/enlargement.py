@@ -10,11 +10,11 @@ from torch import Tensor
 
 from hyperinr.data.degradations import KERNELS, Degradation, resample
 from hyperinr.errors import UsageError
-from hyperinr.evaluation.perceptual import Lpips
 from hyperinr.evaluation.results import BICUBIC, CLEAN, LANCZOS
 from hyperinr.evaluation.scoring import Comparison, compare
-from hyperinr.images.levels import FULL_RANGE, Levels
-from hyperinr.images.resizing import resize
+from hyperinr.io.images.levels import FULL_RANGE, Levels
+from hyperinr.io.images.resizing import resize
+from hyperinr.metrics.lpips import Lpips
 from hyperinr.models.hypernetwork import Hypernetwork
 from hyperinr.models.pictures import render_like
 

@@ -10,18 +10,18 @@ from torch import Tensor
 from torch.nn import functional
 
 from hyperinr.evaluation.fitting_results import DEFAULT_FIT, Curve, FitRow, FitScores, UnseenScores
-from hyperinr.evaluation.metrics import clamped, psnr, psnr_from_mse
 from hyperinr.fitting.choices import DEFAULT_STEPS
 from hyperinr.fitting.defaults import seeded
 from hyperinr.fitting.descent import Fit, Recipe, descend
 from hyperinr.fitting.networks import DenseNetwork, parameter_count
 from hyperinr.fitting.single_image import fit_image
-from hyperinr.images.resizing import resize, shrink
 from hyperinr.inr.backbones.backbone import Backbone
 from hyperinr.inr.backbones.fourier import Fourier
 from hyperinr.inr.field import Field
 from hyperinr.inr.interpolation import bicubic_at
 from hyperinr.inr.mlp import Mlp
+from hyperinr.io.images.resizing import resize, shrink
+from hyperinr.metrics.pixels import clamped, psnr, psnr_from_mse
 from hyperinr.settings.fitting import FitSettings
 
 Method = Callable[[Tensor], Fit]

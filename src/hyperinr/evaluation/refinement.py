@@ -9,11 +9,11 @@ from typing import Any, get_args
 import torch
 from torch import Tensor
 
-from hyperinr.evaluation.metrics import psnr, psnr_from_mse
 from hyperinr.evaluation.refinement_results import BetweenPixels, Curve, Progress, Start
 from hyperinr.fitting.refinement import ADAM_RATE, refine
-from hyperinr.images.resizing import resize, shrink
 from hyperinr.inr.field import Field
+from hyperinr.io.images.resizing import resize, shrink
+from hyperinr.metrics.pixels import psnr, psnr_from_mse
 from hyperinr.models.hypernetwork import Hypernetwork
 from hyperinr.models.pictures import render_like
 

@@ -11,9 +11,9 @@ import torch
 from torch import Tensor
 
 from hyperinr.errors import HyperinrError
-from hyperinr.evaluation.metrics import SSIM_WINDOW, clamped, psnr, scored_part, ssim
-from hyperinr.evaluation.perceptual import Lpips, load_lpips
 from hyperinr.evaluation.results import TRUE_IMAGE, ImageResults, Scores
+from hyperinr.metrics.lpips import Lpips, load_lpips
+from hyperinr.metrics.pixels import SSIM_WINDOW, clamped, psnr, scored_part, ssim
 from hyperinr.settings.analysis import LpipsSettings
 
 Method = Callable[[Tensor], Tensor]

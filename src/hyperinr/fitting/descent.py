@@ -10,9 +10,9 @@ import torch
 from torch import Tensor
 
 from hyperinr.fitting.networks import Network
-from hyperinr.images.jobs import progress_bar
 from hyperinr.inr.field import Field, Size
 from hyperinr.inr.one_cell import pixel_centres
+from hyperinr.io.jobs.running import progress_bar
 from hyperinr.optimisers.adamw import AdamW
 from hyperinr.optimisers.soap import Soap
 

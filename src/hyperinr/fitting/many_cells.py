@@ -7,10 +7,10 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from hyperinr.images.resizing import resize
 from hyperinr.inr.blending import reach
 from hyperinr.inr.field import Field, Size
 from hyperinr.inr.tiling import TILE, shifted, tiles
+from hyperinr.io.images.resizing import resize
 
 DAMPING = 1e-7
 PIXEL_WEIGHT = 30.0

@@ -7,11 +7,11 @@ from torch import Tensor
 from torch.nn import functional
 
 from hyperinr.fitting.linearised import Linearised, with_slope
-from hyperinr.images.resizing import resize
 from hyperinr.inr.field import Field, Size
 from hyperinr.inr.one_cell import pixel_centres
 from hyperinr.inr.residual import ResidualField
 from hyperinr.inr.tiling import Tile, tiles
+from hyperinr.io.images.resizing import resize
 
 TILE_UNITS = 2**20
 """Activations of all layers and images in a tile."""

@@ -13,11 +13,11 @@ from torch import Tensor
 from hyperinr.errors import UsageError
 from hyperinr.fitting.many_cells import ManyCells
 from hyperinr.fitting.one_cell import OneCell
-from hyperinr.images.batches import as_batch
-from hyperinr.images.levels import restore, stretch
 from hyperinr.inr.field import Field, Size
 from hyperinr.inr.grid import GridField
 from hyperinr.inr.residual import ResidualField
+from hyperinr.io.images.batches import as_batch
+from hyperinr.io.images.levels import restore, stretch
 from hyperinr.memory import require_memory
 
 METHODS = ("preconditioned", "adam")

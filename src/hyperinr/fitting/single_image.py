@@ -17,13 +17,13 @@ from hyperinr.fitting.choices import (
 )
 from hyperinr.fitting.defaults import default_network, peak_rate, seeded
 from hyperinr.fitting.descent import Fit, Recipe, descend
-from hyperinr.images.batches import as_batch
-from hyperinr.images.levels import Levels, as_table, stretch
-from hyperinr.images.limits import check_size
-from hyperinr.images.picture import Appearance
-from hyperinr.images.reading import as_picture
 from hyperinr.inr.field import Field
 from hyperinr.inr.weights import HeldWeights
+from hyperinr.io.images.batches import as_batch
+from hyperinr.io.images.levels import Levels, as_table, stretch
+from hyperinr.io.images.limits import check_size
+from hyperinr.io.images.picture import Appearance
+from hyperinr.io.images.reading import as_picture
 
 logger = logging.getLogger(__name__)
 

@@ -14,13 +14,13 @@ import torch
 from torch import Tensor
 
 from hyperinr.errors import HyperinrError, UsageError
-from hyperinr.images.levels import restore
-from hyperinr.images.limits import check_size
-from hyperinr.images.picture import Appearance, Picture
 from hyperinr.inr.interpolation import bicubic_window
 from hyperinr.inr.mlp import Mlp
 from hyperinr.inr.tiling import assemble, in_batches, shifted, tiles
 from hyperinr.inr.weights import GeneratedWeights, HeldWeights, is_shared
+from hyperinr.io.images.levels import restore
+from hyperinr.io.images.limits import check_size
+from hyperinr.io.images.picture import Appearance, Picture
 
 Size = tuple[int, int]
 Crop = tuple[int, int, int, int]

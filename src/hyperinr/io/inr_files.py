@@ -8,7 +8,6 @@ import torch
 from torch import Tensor
 
 from hyperinr.errors import HyperinrError, UsageError
-from hyperinr.images.limits import check_size
 from hyperinr.inr.backbones.backbone import Backbone
 from hyperinr.inr.field import Field, Size
 from hyperinr.inr.grid import GridField
@@ -17,9 +16,10 @@ from hyperinr.inr.one_cell import OneCellField
 from hyperinr.inr.residual import ResidualField
 from hyperinr.inr.tiling import cover
 from hyperinr.inr.weights import GeneratedWeights, HeldWeights, is_shared
+from hyperinr.io.images.limits import check_size
 from hyperinr.io.stored_appearance import pack_appearance, take_appearance
+from hyperinr.io.tensors import TensorFormat
 from hyperinr.models.layers import CellDecoder, DecoderShape
-from hyperinr.storage.tensors import TensorFormat
 
 FORMAT = TensorFormat("field", version=4)
 OWN_TENSORS = {"latent", "base", "outliers", "alpha", "levels"}

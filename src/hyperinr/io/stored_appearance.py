@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from hyperinr.images.picture import Appearance
+from hyperinr.io.images.picture import Appearance
 
 
 def pack_appearance(appearance: Appearance) -> tuple[dict[str, Tensor], dict[str, Any]]:

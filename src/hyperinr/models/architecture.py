@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 from hyperinr.errors import UsageError
-from hyperinr.images.levels import FULL_RANGE, Levels
 from hyperinr.inr.backbones.backbone import Backbone
 from hyperinr.inr.field import Size
+from hyperinr.io.images.levels import FULL_RANGE, Levels
 from hyperinr.models.hypernetwork import Hypernetwork
 from hyperinr.settings.section import Section, suggestion
 from hyperinr.tasks.task import Task

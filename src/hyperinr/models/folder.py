@@ -6,11 +6,11 @@ from pathlib import Path
 import torch
 
 from hyperinr.errors import HyperinrError, UsageError
-from hyperinr.images.levels import Levels
+from hyperinr.io.atomic import whole_file
+from hyperinr.io.images.levels import Levels
+from hyperinr.io.tensors import TensorFormat
 from hyperinr.models.architecture import Architecture
 from hyperinr.models.hypernetwork import Hypernetwork
-from hyperinr.storage.atomic import whole_file
-from hyperinr.storage.tensors import TensorFormat
 
 FORMAT = TensorFormat("model", version=4)
 MODEL_FILE = "model.safetensors"

@@ -13,9 +13,6 @@ import torch
 from torch import Tensor, nn
 
 from hyperinr.errors import UsageError
-from hyperinr.images.batches import OVERSHOOT, as_batch
-from hyperinr.images.levels import FULL_RANGE, Levels, as_table, stretch
-from hyperinr.images.picture import Appearance
 from hyperinr.inr.cuda_graphs import Replayed
 from hyperinr.inr.field import Field, Size, as_size
 from hyperinr.inr.mlp import Mlp
@@ -23,6 +20,9 @@ from hyperinr.inr.one_cell import OneCellField
 from hyperinr.inr.residual import on_top_of
 from hyperinr.inr.tiling import in_batches
 from hyperinr.inr.weights import HeldWeights
+from hyperinr.io.images.batches import OVERSHOOT, as_batch
+from hyperinr.io.images.levels import FULL_RANGE, Levels, as_table, stretch
+from hyperinr.io.images.picture import Appearance
 from hyperinr.registry import Registry
 from hyperinr.settings.model import TrainSettings
 from hyperinr.settings.section import Section

@@ -7,9 +7,9 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
-from hyperinr.images.levels import FULL_RANGE
-from hyperinr.images.picture import Picture
 from hyperinr.inr.field import Field, Size
+from hyperinr.io.images.levels import FULL_RANGE
+from hyperinr.io.images.picture import Picture
 from hyperinr.models.hypernetwork import Hypernetwork
 
 # Enough to spread the cost of a call; larger batches only fall out of the cache.

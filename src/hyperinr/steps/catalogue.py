@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from hyperinr.errors import UsageError
-from hyperinr.storage.atomic import whole_folder
+from hyperinr.io.atomic import whole_folder
 
 if TYPE_CHECKING:
     from hyperinr.settings import Settings

@@ -3,13 +3,13 @@
 from pathlib import Path
 
 from hyperinr.errors import UsageError
+from hyperinr.io.atomic import whole_file
+from hyperinr.io.paths import user_path
+from hyperinr.io.s3 import is_s3
 from hyperinr.settings import Settings
 from hyperinr.steps.catalogue import STEPS
 from hyperinr.steps.hashing import code_hash
 from hyperinr.steps.source import fingerprint_in_use
-from hyperinr.storage.atomic import whole_file
-from hyperinr.storage.paths import user_path
-from hyperinr.storage.s3 import is_s3
 
 
 def run(settings: Settings, output: Path, images: str | None = None) -> None:

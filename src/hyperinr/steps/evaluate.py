@@ -11,7 +11,6 @@ from tqdm import tqdm
 from hyperinr.data.prepared import PreparedData
 from hyperinr.evaluation.baselines import PCA_MAX_COMPONENTS, Pca, fit_pca, through_thumbnail, thumbnail_size
 from hyperinr.evaluation.batches import batches, first_rows
-from hyperinr.evaluation.metrics import psnr
 from hyperinr.evaluation.results import EvaluateResults, Reconstruction, write_samples
 from hyperinr.evaluation.scoring import (
     METRICS,
@@ -22,7 +21,8 @@ from hyperinr.evaluation.scoring import (
     note_if_too_small,
 )
 from hyperinr.evaluation.tables import write_csv
-from hyperinr.images.levels import Levels
+from hyperinr.io.images.levels import Levels
+from hyperinr.metrics.pixels import psnr
 from hyperinr.models.devices import pick_device
 from hyperinr.models.hypernetwork import Hypernetwork
 from hyperinr.models.pictures import render_like

@@ -15,11 +15,11 @@ from hyperinr.data.prepared import SPLITS, UNLABELLED, PreparedData
 from hyperinr.evaluation.ablation import ablate
 from hyperinr.evaluation.batches import first_rows
 from hyperinr.evaluation.controls import Controls
-from hyperinr.evaluation.features import features, pooled_apart, weight_grids
 from hyperinr.evaluation.probe import Probing, Task
 from hyperinr.evaluation.probe_results import Layer, ModelProbes, ProbeResults
 from hyperinr.models.devices import pick_device
 from hyperinr.models.hypernetwork import Hypernetwork
+from hyperinr.models.vectors import features, pooled_apart, weight_grids
 from hyperinr.settings import Settings
 from hyperinr.settings.analysis import ProbeSettings
 from hyperinr.steps.analysis import load_models

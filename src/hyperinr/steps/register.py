@@ -8,14 +8,14 @@ import torch
 
 from hyperinr.data.prepared import PreparedData
 from hyperinr.models.devices import pick_device
+from hyperinr.pipeline.tracking.champion import challenge
+from hyperinr.pipeline.tracking.descriptions import headlines
+from hyperinr.pipeline.tracking.publishing import publish
+from hyperinr.pipeline.tracking.registry import version_of
+from hyperinr.pipeline.tracking.runs import COMMIT_TAG, LINEAGE, better_commit
+from hyperinr.pipeline.tracking.store import connect
+from hyperinr.pipeline.tracking.workspace import experiment_name
 from hyperinr.settings.params import Settings
-from hyperinr.tracking.champion import challenge
-from hyperinr.tracking.descriptions import headlines
-from hyperinr.tracking.publishing import publish
-from hyperinr.tracking.registry import version_of
-from hyperinr.tracking.runs import COMMIT_TAG, LINEAGE, better_commit
-from hyperinr.tracking.store import connect
-from hyperinr.tracking.workspace import experiment_name
 
 logger = logging.getLogger(__name__)
 

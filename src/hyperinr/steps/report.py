@@ -21,15 +21,15 @@ from hyperinr.evaluation.results import (
     write_json,
 )
 from hyperinr.evaluation.tables import write_csv
-from hyperinr.images.writing import write_picture
-from hyperinr.report import charts, galleries
-from hyperinr.report.findings import Findings
-from hyperinr.report.headlines import headlines
-from hyperinr.report.page import render_page
-from hyperinr.report.tables import tables
+from hyperinr.io.images.writing import write_picture
+from hyperinr.pipeline.report import charts, galleries
+from hyperinr.pipeline.report.findings import Findings
+from hyperinr.pipeline.report.headlines import headlines
+from hyperinr.pipeline.report.page import render_page
+from hyperinr.pipeline.report.tables import tables
+from hyperinr.pipeline.tracking.publishing import known_runs, try_publish
+from hyperinr.pipeline.tracking.workspace import git_commit
 from hyperinr.settings import Settings
-from hyperinr.tracking.publishing import known_runs, try_publish
-from hyperinr.tracking.workspace import git_commit
 from hyperinr.training.record import TrainingRecord
 
 
@@ -138,7 +138,7 @@ def _write_curves(findings: Findings, folder: Path) -> None:
     write("single-image", "method step seconds psnr", fitting)
     # DVC's own plot templates would join all models into one line.
     (folder / "by-model.json").write_bytes(
-        resources.files("hyperinr.report").joinpath("templates/by-model.json").read_bytes()
+        resources.files("hyperinr.pipeline.report").joinpath("templates/by-model.json").read_bytes()
     )
 
 

@@ -12,13 +12,13 @@ from typing import NoReturn
 from hyperinr.data import snapshot
 from hyperinr.data.fingerprint import source_fingerprint
 from hyperinr.errors import HyperinrError, UsageError
+from hyperinr.io.atomic import whole_file
+from hyperinr.io.paths import user_path
+from hyperinr.io.s3 import is_s3
+from hyperinr.pipeline.tracking.workspace import is_old_commit, is_queued, project_folder
 from hyperinr.settings.data import DataSettings
 from hyperinr.steps.catalogue import MARKER
 from hyperinr.steps.lock import hash_of, locked_data, locked_hash, locked_stages
-from hyperinr.storage.atomic import whole_file
-from hyperinr.storage.paths import user_path
-from hyperinr.storage.s3 import is_s3
-from hyperinr.tracking.workspace import is_old_commit, is_queued, project_folder
 
 logger = logging.getLogger(__name__)
 

@@ -30,7 +30,7 @@ def run(settings: Settings, output: Path, settled: Path | None = None) -> None:
 def _lacks_lpips(settings: Settings) -> bool:
     if settings.lpips.backbone == "none" or settings.lpips.weights:  # a named file that fails stops the step
         return False
-    from hyperinr.evaluation.perceptual import load_lpips  # imports torch
+    from hyperinr.metrics.lpips import load_lpips  # imports torch
 
     try:
         load_lpips(settings.lpips)

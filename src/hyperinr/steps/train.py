@@ -6,9 +6,9 @@ from pathlib import Path
 from hyperinr.data.prepared import PreparedData
 from hyperinr.errors import UsageError
 from hyperinr.models.folder import save_model
+from hyperinr.pipeline.tracking.runs import live_log
 from hyperinr.settings import Settings
 from hyperinr.steps.hashing import code_hash
-from hyperinr.tracking.runs import live_log
 from hyperinr.training.loop import train
 
 

@@ -2,7 +2,7 @@
 
 from torch import Tensor
 
-from hyperinr.images.levels import Levels
+from hyperinr.io.images.levels import Levels
 from hyperinr.registry import register
 from hyperinr.tasks.task import Task
 

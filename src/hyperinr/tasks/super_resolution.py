@@ -8,10 +8,10 @@ import pydantic
 from torch import Tensor
 
 from hyperinr.data.degradations import KERNELS, Degradation
-from hyperinr.images.levels import Levels
-from hyperinr.images.resizing import shrink
 from hyperinr.inr.field import Field
 from hyperinr.inr.residual import ResidualField
+from hyperinr.io.images.levels import Levels
+from hyperinr.io.images.resizing import shrink
 from hyperinr.registry import register
 from hyperinr.settings.model import TrainSettings
 from hyperinr.tasks.task import Task

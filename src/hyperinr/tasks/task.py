@@ -6,8 +6,8 @@ from typing import ClassVar
 import numpy as np
 from torch import Tensor
 
-from hyperinr.images.levels import Levels
 from hyperinr.inr.field import Field
+from hyperinr.io.images.levels import Levels
 from hyperinr.registry import Registry
 from hyperinr.settings.model import TrainSettings
 from hyperinr.settings.section import Section

@@ -1,1 +1,1 @@
-"""MLflow: runs, the model registry and serving."""
+"""Models in MLflow stores import from here, so this path stays."""

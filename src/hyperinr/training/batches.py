@@ -12,8 +12,8 @@ from torch import Tensor
 from torch.utils.data import DataLoader, Dataset
 
 from hyperinr.data.dataset import ImageSet
-from hyperinr.images.batches import OVERSHOOT
-from hyperinr.images.levels import Levels
+from hyperinr.io.images.batches import OVERSHOOT
+from hyperinr.io.images.levels import Levels
 from hyperinr.training.setup import Setup
 
 MOST_WORKERS = 12

@@ -8,11 +8,11 @@ from pathlib import Path
 
 from torch import Tensor, nn
 
+from hyperinr.io import s3
+from hyperinr.io.paths import refuse_url
+from hyperinr.io.tensors import TensorFormat
 from hyperinr.models.folder import MODEL_FILE, save_model
 from hyperinr.models.hypernetwork import Hypernetwork
-from hyperinr.storage import s3
-from hyperinr.storage.paths import refuse_url
-from hyperinr.storage.tensors import TensorFormat
 from hyperinr.training.record import TrainingRecord
 
 FORMAT = TensorFormat("checkpoint", version=1)

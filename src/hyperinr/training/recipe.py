@@ -3,9 +3,9 @@
 from pathlib import Path
 from typing import Any
 
+from hyperinr.io.paths import user_path
 from hyperinr.models.hypernetwork import Hypernetwork
 from hyperinr.settings.model import TrainSettings
-from hyperinr.storage.paths import user_path
 from hyperinr.training.record import RECORD_FILE, TrainingRecord
 
 KEPT = {"optimizer", "weight_decay", "crop", "spoiled", "turns", "cuda_graphs", "seed"}

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 
 from hyperinr.data.dataset import ImageSet
-from hyperinr.evaluation.metrics import psnr
+from hyperinr.metrics.pixels import psnr
 from hyperinr.models.hypernetwork import Hypernetwork
 from hyperinr.models.pictures import render_like
 from hyperinr.training.batches import data_in_batches

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from pydantic import Field
 from torch import Tensor
 
-from hyperinr.evaluation.perceptual import load_lpips
+from hyperinr.metrics.lpips import load_lpips
 from hyperinr.models.hypernetwork import Hypernetwork
 from hyperinr.registry import register
 from hyperinr.settings.analysis import LpipsSettings

@@ -2,7 +2,7 @@
 
 from torch import Tensor
 
-from hyperinr.evaluation.metrics import ssim
+from hyperinr.metrics.pixels import ssim
 from hyperinr.registry import register
 from hyperinr.training.losses.loss import Loss, Prediction
 

@@ -1,0 +1,1 @@
+"""Files in, pictures out: what Python callers and the command line share."""

@@ -1,0 +1,62 @@
+"""Loading a model by any of its names, and fitting one image."""
+
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from hyperinr.errors import HyperinrError, require_extra
+from hyperinr.fitting.choices import DEFAULT_BACKBONE, DEFAULT_OPTIMIZER, DEFAULT_STEPS
+from hyperinr.fitting.single_image import fit_image
+from hyperinr.inr.field import Field
+from hyperinr.io import s3
+from hyperinr.io.paths import user_path
+from hyperinr.models.devices import pick_device
+from hyperinr.models.folder import MODEL_FILE, load_model
+from hyperinr.models.hypernetwork import Hypernetwork
+from hyperinr.models.shipped import DEFAULT_ENCODER, SHIPPED, shipped_names
+
+
+def load(model: str | PathLike[str] = DEFAULT_ENCODER, device: str = "cpu") -> Hypernetwork:
+    """Load a model folder, a shipped model's name, an `s3://` URI or `models:/name@alias`."""
+    return load_model(model_folder(model), pick_device(device))
+
+
+def fit(
+    image: Any,
+    *,
+    backbone: str = DEFAULT_BACKBONE,
+    steps: int = DEFAULT_STEPS,
+    optimizer: str = DEFAULT_OPTIMIZER,
+    device: str = "cpu",
+    seed: int = 0,
+    progress: bool = False,
+) -> Field:
+    """Train a field on one image, in any form that a model takes, with no hypernetwork.
+
+    The best step is returned. If the fit diverged after it, the `hyperinr` logger warns of that.
+    """
+    place = pick_device(device)
+    return fit_image(
+        image, place, backbone=backbone, steps=steps, optimizer=optimizer, seed=seed, progress=progress
+    ).field
+
+
+def model_folder(model: str | PathLike[str]) -> Path:
+    """The local folder of anything that `load` takes, downloading it if need be."""
+    name = str(model)
+    if name.startswith("models:/"):
+        require_extra("mlflow", "mlflow")
+        from hyperinr.pipeline.tracking.registry import download_model
+
+        return download_model(name)
+    if s3.is_s3(name):
+        return s3.local_copy(name)
+    path = user_path(name)
+    if name in shipped_names() and not (path / MODEL_FILE).exists():
+        return SHIPPED / name
+    if not path.exists():
+        raise HyperinrError(
+            f"There is no model {name!r}: give a model folder, an s3:// URI, models:/NAME@ALIAS "
+            f"or a shipped model ({', '.join(shipped_names())})."
+        )
+    return path.parent if path.name == MODEL_FILE else path

@@ -1,0 +1,1 @@
+"""Commands that go through many files: what they write, and what they can resume."""

@@ -1,0 +1,121 @@
+"""Going through many files: reading and writing overlap with computing, and a bad file stops nothing."""
+
+import sys
+from collections import deque
+from collections.abc import Callable, Collection, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager, suppress
+from itertools import islice
+from pathlib import Path
+from typing import TYPE_CHECKING, TypeVar
+
+from hyperinr.errors import HyperinrError
+from hyperinr.io.atomic import sharing_locks
+
+if TYPE_CHECKING:
+    from tqdm import tqdm
+
+Loaded = TypeVar("Loaded")
+Result = TypeVar("Result")
+IN_FLIGHT = 2  # files being read, and groups being written; each is held in memory
+
+
+class JobError(HyperinrError):
+    """A failure of the whole job, found while handling one of its files."""
+
+
+def process(
+    paths: Collection[Path],
+    read: Callable[[Path], Loaded],
+    compute: Callable[[Path, Loaded], Result],
+    write: Callable[[Path, Result], None] | None = None,
+) -> dict[Path, str]:
+    """Read, compute and write for each path, and return why those that failed did.
+
+    `compute` runs in this thread, in order. After an interrupt, writes that have begun are finished.
+    """
+    return process_in_groups(
+        paths, read, lambda group: [compute(*file) for file in group.items()], write, share=lambda _: 1
+    )
+
+
+def process_in_groups(
+    paths: Collection[Path],
+    read: Callable[[Path], Loaded],
+    compute: Callable[[dict[Path, Loaded]], list[Result]],
+    write: Callable[[Path, Result], None] | None,
+    share: Callable[[Loaded], float],
+) -> dict[Path, str]:
+    """Like `process`, but `compute` takes files together, as soon as their `share`s add up to 1."""
+    failures: dict[Path, str] = {}
+    waiting = iter(paths)
+    writes: deque[Future[None]] = deque()
+    group: dict[Path, Loaded] = {}
+
+    def results_of(files: dict[Path, Loaded]) -> list[tuple[Path, Result]]:
+        with _noting_failure(next(iter(files)), failures) if len(files) == 1 else suppress(Exception):
+            return list(zip(files, compute(files), strict=True))
+        # A group that failed is redone singly, which finds the file at fault.
+        return [done for path in files if len(files) > 1 for done in results_of({path: files[path]})]
+
+    def write_all(results: list[tuple[Path, Result]]) -> None:
+        assert write
+        with sharing_locks():
+            for path, result in results:
+                with _noting_failure(path, failures):
+                    write(path, result)
+
+    def finish_group() -> None:
+        results = results_of(group)
+        group.clear()
+        if len(writes) == IN_FLIGHT:
+            writes.popleft().result()
+        if write:
+            writes.append(pool.submit(write_all, results))
+
+    with ThreadPoolExecutor(2 * IN_FLIGHT) as pool, progress_bar(len(paths), "file") as bar:
+        reads = deque(pool.submit(read, path) for path in islice(waiting, IN_FLIGHT - 1))
+        filled = 0.0
+        for path in paths:
+            reads.extend(pool.submit(read, later) for later in islice(waiting, 1))
+            with _noting_failure(path, failures):
+                group[path] = reads.popleft().result()
+                filled += share(group[path])
+            if filled >= 1:
+                finish_group()
+                filled = 0
+            bar.update()
+        if group:
+            finish_group()
+        for written in writes:
+            written.result()
+    return failures
+
+
+def progress_bar(total: int, unit: str) -> "tqdm":
+    """Shown only for work that takes a while, and rarely redrawn in a log file."""
+    from tqdm import tqdm  # it would double the time of `hyperinr --help`
+
+    interval = 0.2 if sys.stderr.isatty() else 10
+    return tqdm(total=total, unit=unit, delay=interval, mininterval=interval, leave=False, disable=total < 2)
+
+
+def explain(error: Exception) -> str | None:
+    """One line for a failure that the user can act on, and None for a fault in the program."""
+    if isinstance(error, HyperinrError | OSError):
+        return str(error)
+    # torch reports a failed allocation as a RuntimeError.
+    if isinstance(error, MemoryError) or any(s in str(error) for s in ("out of memory", "allocate memory")):
+        return "There is not enough memory."
+    return None
+
+
+@contextmanager
+def _noting_failure(path: Path, failures: dict[Path, str]) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        reason = explain(error)
+        if reason is None or isinstance(error, JobError):
+            raise
+        failures[path] = reason if str(path) in reason else f"{path}: {reason}"

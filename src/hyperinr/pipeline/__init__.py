@@ -1,0 +1,1 @@
+"""What runs studies: DVC stages, Kubeflow, MLflow, the report and serving."""

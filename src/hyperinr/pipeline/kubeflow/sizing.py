@@ -1,0 +1,157 @@
+"""What each step's pod asks for, fitted to peak use on a CPU. .ci/check-image measures `smoke` again."""
+
+import math
+from dataclasses import dataclass
+
+from hyperinr.models.architecture import Architecture
+from hyperinr.settings import Settings
+from hyperinr.settings.cluster import pod_of, size_in_bytes
+from hyperinr.settings.model import ModelSettings
+from hyperinr.steps.catalogue import STEPS
+
+MIB = 2**20
+# Peak resident memory with the smoke preset, nearly all of it libraries.
+MEASURED_MIB = {
+    "fingerprint": 150,
+    "prepare": 150,
+    "train": 950,
+    "evaluate": 850,
+    "refine": 850,
+    "probe": 870,
+    "superres": 850,
+    "fit": 850,
+    "report": 900,
+    "register": 900,
+}
+HEADROOM = 1.25
+# For a test photo of 24 megapixels, scored whole or at its centre. The settings do not tell a photo's size.
+WHOLE_PHOTO, CROPPED_PHOTO = 2000 * MIB, 400 * MIB
+GPU_PROCESS = 3072 * MIB  # torch, CUDA and the loader's workers: an allowance, not a measurement
+
+
+@dataclass(frozen=True)
+class PodSize:
+    cpus: float
+    cpu_limit: int
+    threads: int
+    """For each process."""
+    memory: str
+
+
+def pod_size(settings: Settings, step: str) -> PodSize:
+    resources = settings.cluster.resources(step)
+    cpus: float
+    if resources.cpus:
+        cpus = limit = resources.cpus
+    elif resources.gpus:  # one CPU drives a GPU, and the others make its batches
+        cpus, limit = 2 * resources.gpus, 4 * resources.gpus
+    elif _is_brief(settings, step):  # Kubernetes and Kubeflow leave little more of a node with two CPUs
+        cpus, limit = 0.2, 1
+    else:
+        cpus = limit = 2
+    threads = max(1, int(cpus) // max(1, resources.gpus))
+    return PodSize(cpus, limit, threads, resources.memory or f"{_memory_mib(settings, step)}Mi")
+
+
+def describe_pods(settings: Settings) -> str:
+    """The most that a node must have free, since a pod that fits none waits without a word."""
+    sizes = {step: pod_size(settings, step) for step in MEASURED_MIB}
+    cpus = max(size.cpus for size in sizes.values())
+    memory = max((size.memory for size in sizes.values()), key=size_in_bytes)
+    gpus = {pod_of(step): count for step in sizes if (count := settings.cluster.resources(step).gpus)}
+    wanted = ", ".join(f"{count} GPU(s) for cluster.{pod}.gpus" for pod, count in gpus.items()) or "no GPU"
+    return f"A pod asks for up to {cpus:g} CPUs and {memory} of memory, and {wanted}."
+
+
+def _is_brief(settings: Settings, step: str) -> bool:
+    """Whether the step does about as much as in the demo, or less."""
+    data, fit = settings.data, settings.fit
+    if step == "train":
+        budgets = [
+            (model.train.steps or math.inf) * _batch_pixels(model, data.size)
+            for model in settings.models.values()
+        ]
+        return max(budgets) <= 2e7
+    if step == "fit":
+        return (fit.size * fit.width) ** 2 * fit.steps <= 2e9
+    is_small = data.source == "demo" or (data.limit or math.inf) * data.size**2 <= 2**22
+    return is_small or step in ("fingerprint", "report")
+
+
+def _memory_mib(settings: Settings, step: str) -> int:
+    """The number of images does not count: they are memory-mapped, and read a batch at a time."""
+    gpus = settings.cluster.resources(step).gpus
+    tensors = gpus * GPU_PROCESS if gpus else _tensor_bytes(settings, step)
+    expected = MEASURED_MIB[step] + (tensors + _array_bytes(settings, step)) / MIB
+    return 64 * math.ceil(HEADROOM * expected / 64)
+
+
+def _tensor_bytes(settings: Settings, step: str) -> float:
+    """What would be on the GPU, if the step had one."""
+    models, size = settings.models.values(), settings.data.size
+    if step == "train":
+        return max(_training_bytes(model, size) for model in models)  # every model gets the same pod
+    if step == "fit":
+        return 100 * settings.fit.size**2 * settings.fit.width
+    if step in ("fingerprint", "prepare", "report"):
+        return 0
+    fields = 32 * max(size**2, 2**14) * max(map(_hidden_units, models))
+    has_lpips = "lpips" in STEPS[step].sections and settings.lpips.backbone != "none"
+    return fields + has_lpips * _lpips_bytes(size**2)
+
+
+def _array_bytes(settings: Settings, step: str) -> float:
+    data = settings.data
+    has_photos = data.source == "folder" and data.mode == "patches" and data.whole_images > 0
+    if step == "probe":
+        return 10 * settings.probe.max_features**2  # a Gram matrix, and a copy to solve
+    if step == "evaluate":
+        return max(
+            has_photos * WHOLE_PHOTO, *(_pca_bytes(model, data.size) for model in settings.models.values())
+        )
+    if step == "superres":
+        return has_photos * CROPPED_PHOTO
+    if step == "prepare":
+        return (256 if data.source == "demo" else 1024) * MIB  # the whole photos in hand
+    return 0
+
+
+def _training_bytes(model: ModelSettings, size: int) -> float:
+    """Mostly the activations that the backward pass needs."""
+    pixels, architecture = _batch_pixels(model, size), _architecture(model)
+    total = 20 * pixels / architecture.hypernetwork.rendered_one_in * _hidden_units(model)
+    if architecture.hypernetwork.takes_any_size:
+        scales, own = architecture.task.scales, architecture.settings.model_dump()
+        if len(scales) == 1:
+            total *= 3  # some steps also render between the pixels
+        cells = pixels / (scales[-1] * own.get("cell", 1)) ** 2
+        total += 12 * cells * own.get("width", 0) * (own.get("blocks", 0) + own.get("encoder_blocks", 0))
+    return total + (_lpips_bytes(pixels) if "lpips" in model.train.terms else 0)
+
+
+def _pca_bytes(model: ModelSettings, size: int) -> int:
+    """The baseline's covariance and its eigenvectors, as evaluation/baselines.py sizes them."""
+    if model.task != "reconstruction":
+        return 0
+    architecture = _architecture(model)
+    own = architecture.settings.model_dump()
+    patches = math.ceil(size / own.get("patch", size)) ** 2 if architecture.hypernetwork.takes_any_size else 1
+    latent = own.get("latent", 0) * patches
+    return 24 * min(3 * size**2, max(4096, 4 * latent)) ** 2 if latent <= 3072 else 0
+
+
+def _lpips_bytes(pixels: int) -> int:
+    return 100 * MIB + 3000 * pixels
+
+
+def _batch_pixels(model: ModelSettings, size: int) -> int:
+    return model.train.batch_size * min(model.train.crop or size, size) ** 2
+
+
+def _hidden_units(model: ModelSettings) -> int:
+    backbone = _architecture(model).backbone
+    return backbone.width * backbone.depth
+
+
+def _architecture(model: ModelSettings) -> Architecture:
+    return Architecture.parse(model.model_dump(exclude={"train"}))

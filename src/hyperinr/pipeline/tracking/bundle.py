@@ -1,0 +1,41 @@
+"""A model folder as an MLflow model, which `mlflow models serve` can run. Nothing in it is pickled."""
+
+import shutil
+import zipfile
+from importlib import metadata
+from pathlib import Path
+
+PACKAGE = Path(__file__).parents[2]
+MODEL_FOLDER = "artifacts/model"  # where MLflow puts the artifact named below
+
+
+def save_bundle(model_folder: Path, scratch: Path) -> Path:
+    """Build the MLflow model under `scratch`, and return its folder."""
+    import mlflow.pyfunc
+    from mlflow.models import ModelSignature
+    from mlflow.types import ColSpec, Schema
+
+    model, code, bundle = scratch / "model", scratch / "hyperinr.zip", scratch / "bundle"
+    shutil.copytree(model_folder, model)
+    with zipfile.ZipFile(code, "w", zipfile.ZIP_DEFLATED, strict_timestamps=False) as archive:
+        for path in sorted(PACKAGE.rglob("*.py")):
+            archive.write(path, path.relative_to(PACKAGE.parent))
+    mlflow.pyfunc.save_model(
+        str(bundle),
+        python_model=str(Path(__file__).with_name("served_model.py")),
+        artifacts={"model": str(model), "code": str(code)},
+        # With a schema for the inputs, MLflow would drop a mistyped key before the model sees it.
+        signature=ModelSignature(outputs=Schema([ColSpec("string", "image")])),
+        pip_requirements=_requirements(),
+    )
+    return bundle
+
+
+def _requirements() -> list[str]:
+    """Installed versions of what hyperinr needs. It travels as code, so no index is asked for its name."""
+    from packaging.requirements import Requirement
+    from packaging.version import Version
+
+    needed = [Requirement(line) for line in metadata.requires("hyperinr") or ()]
+    names = [need.name for need in needed if not need.marker or need.marker.evaluate({"extra": ""})]
+    return [f"{name}=={Version(metadata.version(name)).public}" for name in names]

@@ -1,0 +1,125 @@
+"""Whether a candidate is the better model: it does the champion's jobs, and gains beyond noise."""
+
+import math
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from hyperinr.data.prepared import PreparedData
+from hyperinr.errors import HyperinrError
+from hyperinr.metrics.lpips import load_lpips
+from hyperinr.metrics.pixels import psnr, ssim
+from hyperinr.models.hypernetwork import Hypernetwork
+from hyperinr.pipeline.tracking.trained_on import source_file
+from hyperinr.settings.analysis import LpipsSettings
+from hyperinr.settings.model import TrainSettings
+from hyperinr.training.validation import result_and_target
+
+BATCH_PIXELS = 2**16
+
+
+@dataclass(frozen=True)
+class Entrant:
+    model: Hypernetwork
+    training: TrainSettings
+
+
+@dataclass(frozen=True)
+class Metric:
+    name: str
+    measure: Callable[[Tensor, Tensor], Tensor]
+    least_gain: float
+    """Many files can prove a gain that is too small to be worth a change of model."""
+    sign: int = 1
+    """-1 where lower is better."""
+    most_pixels: int = 2**26
+
+
+def missing_job(candidate: Entrant, champion: Entrant) -> str | None:
+    """What the champion's callers would lose."""
+    new, old = candidate.model, champion.model
+    if _job(new) != _job(old):
+        return f"the champion does {_job(old)}, and the candidate {_job(new)}"
+    if new.input_size not in (None, old.input_size):
+        return f"the candidate takes only {new.describe()['input_size']} images"
+    if old.task.scales[0] < new.task.scales[0]:
+        return f"the candidate was not trained for {old.task.scales[0]}x"
+    if champion.training.spoiled and not candidate.training.spoiled:
+        return "the candidate was not trained on spoiled inputs"
+    if old.own_losses:
+        return f"the champion was trained for a {old.own_losses[0]} loss, which no score of pixels ranks"
+    return None
+
+
+def choose_metric(candidate: Entrant, champion: Entrant, lpips: LpipsSettings) -> Metric:
+    """A model that gave up PSNR for another measure is judged by that, whichever of the two it is."""
+    terms = champion.training.terms | candidate.training.terms
+    if "lpips" in terms:
+        weights = candidate.training.terms.get("lpips", {}).get("weights")
+        if lpips.backbone == "none" or (lpips.weights is None and weights):
+            lpips = LpipsSettings(backbone="vgg", weights=weights)
+        return Metric("LPIPS", load_lpips(lpips, candidate.model.device), 0.001, -1, 2**21)
+    if "ssim" in terms:
+        return Metric("SSIM", ssim, 0.0005)
+    return Metric("PSNR", psnr, 0.05)
+
+
+def compare(
+    candidate: Hypernetwork, champion: Hypernetwork, data: PreparedData, rows: Sequence[int], metric: Metric
+) -> tuple[bool, str]:
+    """Score both on these validation rows, at the champion's scales. Returns who wins, and why."""
+    rows, names = rows[: max(metric.most_pixels // data.manifest.size**2, 64)], data.names("validation")
+    files = [source_file(names[row]) for row in rows]
+    if (count := len(set(files))) < 2:
+        raise HyperinrError(f"It takes two validation files that neither trained on, and there are {count}.")
+    scales = champion.task.scales
+    new, old = (
+        _by_file(_scores(model, data, rows, scales, metric), files) for model in (candidate, champion)
+    )
+    if not np.isfinite([new, old]).all():
+        raise HyperinrError(f"Their {metric.name} on these images is not a number.")
+    gain, margin = mean_and_margin(metric.sign * (new - old))
+    wins = gain > margin and gain >= metric.least_gain
+    return wins, (
+        f"{metric.name} {new.mean():.4f} against the champion's {old.mean():.4f} on {count:,} validation "
+        f"files: a gain of {gain:.4f} ± {margin:.4f}" + (", too little" if gain > 0 and not wins else "")
+    )
+
+
+def mean_and_margin(gains: np.ndarray) -> tuple[float, float]:
+    """The mean, and half the width of its 95% interval."""
+    from scipy.stats import t
+
+    error = gains.std(ddof=1) / math.sqrt(len(gains))
+    return float(gains.mean()), float(t.ppf(0.975, len(gains) - 1) * error)
+
+
+@torch.no_grad()
+def _scores(
+    model: Hypernetwork, data: PreparedData, rows: Sequence[int], scales: range, metric: Metric
+) -> list[float]:
+    scores, step = [], max(BATCH_PIXELS // data.manifest.size**2, 1)
+    for start in range(0, len(rows), step):
+        images = data.batch("validation", rows[start : start + step]).to(model.device)
+        by_scale = [metric.measure(*result_and_target(model, data, images, scale)) for scale in scales]
+        scores += torch.stack(by_scale).mean(0).tolist()
+    return scores
+
+
+def _by_file(scores: Sequence[float], files: Sequence[str]) -> np.ndarray:
+    """Patches of one file are alike, so they count as one sample."""
+    groups = defaultdict(list)
+    for file, score in zip(files, scores, strict=True):
+        groups[file].append(score)
+    return np.array([np.mean(group) for group in groups.values()])
+
+
+def _job(model: Hypernetwork) -> str:
+    """The highest scale is part of it, since a served model takes that by default."""
+    scale = model.task.scales[-1]
+    task = f"{scale}x " * (scale > 1) + model.task.name.replace("_", "-")
+    return f"{task} of {'grey' if model.channels == 1 else 'colour'} images"

@@ -1,0 +1,133 @@
+"""Versions in the model registry: adding one, and getting one back."""
+
+import hashlib
+import logging
+import re
+import shutil
+import tempfile
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from hyperinr.data.prepared import PreparedData
+from hyperinr.errors import HyperinrError, UsageError
+from hyperinr.io.cache import cached_folder
+from hyperinr.models.folder import MODEL_FILE
+from hyperinr.pipeline.tracking.bundle import MODEL_FOLDER, save_bundle
+from hyperinr.pipeline.tracking.descriptions import model_note, version_note
+from hyperinr.pipeline.tracking.store import connect, describe_store, unless_missing
+from hyperinr.pipeline.tracking.trained_on import training_marks
+from hyperinr.training.record import TrainingRecord
+
+if TYPE_CHECKING:
+    from mlflow import MlflowClient
+    from mlflow.entities import Run
+    from mlflow.entities.model_registry import ModelVersion
+    from mlflow.store.artifact.artifact_repo import ArtifactRepository
+
+logger = logging.getLogger(__name__)
+
+WEIGHTS_TAG = "weights_sha256"
+MARKS_FILE = "trained-on.npy"
+MODEL_URI = re.compile(r"models:/(?P<name>[^/@]+)(?:@(?P<alias>[\w-]+)|/(?P<number>\d+))")
+
+
+def version_of(
+    client: "MlflowClient", name: str, folder: Path, data: PreparedData, run: "Run", tags: Mapping[str, str]
+) -> "ModelVersion":
+    """The version that holds the weights in the model folder, added unless it is there with its files."""
+    weights = _weights_hash(folder)
+    versions = client.search_model_versions(f"name = '{name}' and tags.{WEIGHTS_TAG} = '{weights}'")
+    for version in sorted(versions, key=lambda version: int(version.version)):
+        if has_files(client, version):
+            return version
+    if not unless_missing(client.get_registered_model, name):
+        client.create_registered_model(name, description=model_note(name))
+    path = f"model-{weights[:12]}"
+    record = TrainingRecord.read(folder)
+    with tempfile.TemporaryDirectory() as scratch:
+        bundle = save_bundle(folder, Path(scratch))
+        if record.data_hash == data.manifest.content_hash:
+            np.save(bundle / MARKS_FILE, training_marks(data.names("train"), data.images("train")))
+        client.log_artifacts(run.info.run_id, str(bundle), path)
+    source = f"{run.info.artifact_uri}/{path}"
+    return client.create_model_version(
+        name, source, run.info.run_id, {**tags, WEIGHTS_TAG: weights}, description=version_note(record)
+    )
+
+
+def has_files(client: "MlflowClient", version: "ModelVersion") -> bool:
+    """`mlflow gc` removes a deleted run's files, and leaves the version that lay among them."""
+    return MODEL_FILE in _files_in(client, version, MODEL_FOLDER)
+
+
+def fetch_marks(client: "MlflowClient", version: "ModelVersion") -> np.ndarray | None:
+    """The `training_marks` of a version, if it has them."""
+    if MARKS_FILE not in _files_in(client, version, None):
+        return None
+    with tempfile.TemporaryDirectory() as scratch:
+        return np.load(_artifacts(client, version).download_artifacts(MARKS_FILE, scratch))
+
+
+def version_at(client: "MlflowClient", name: str, alias: str) -> "ModelVersion | None":
+    model = unless_missing(client.get_registered_model, name)
+    return client.get_model_version(name, model.aliases[alias]) if model and alias in model.aliases else None
+
+
+def fetch_version(client: "MlflowClient", version: "ModelVersion", folder: Path) -> None:
+    """Fill `folder` with a version's model files. None of the version's code is fetched or run."""
+    if not has_files(client, version):
+        raise HyperinrError(
+            f"The files of {version.name} version {version.version} are gone, as after `mlflow gc`. "
+            "`dvc repro` registers the project's models again."
+        )
+    with tempfile.TemporaryDirectory() as scratch:
+        files = _artifacts(client, version).download_artifacts(MODEL_FOLDER, scratch)
+        shutil.copytree(files, folder, dirs_exist_ok=True)
+    if _weights_hash(folder) != version.tags[WEIGHTS_TAG]:
+        raise HyperinrError(
+            f"The files of {version.name} version {version.version} are not those registered."
+        )
+
+
+def download_model(uri: str) -> Path:
+    """The model folder for `models:/NAME@ALIAS` or `models:/NAME/VERSION`. An alias is never cached."""
+    if not (match := MODEL_URI.fullmatch(uri)):
+        raise UsageError(
+            f"Write a registered model as models:/NAME@ALIAS or models:/NAME/VERSION, not {uri!r}."
+        )
+    name, alias, number = match.groups()
+    with connect(None, writing=False) as client:
+        version = (
+            version_at(client, name, alias)
+            if alias
+            else unless_missing(client.get_model_version, name, number)
+        )
+        if version is None:
+            known = ", ".join(model.name for model in client.search_registered_models(max_results=20))
+            raise HyperinrError(
+                f"There is no {uri} in {describe_store(client)}. Its models: {known or 'none'}."
+            )
+        if WEIGHTS_TAG not in version.tags:
+            raise HyperinrError(f"{uri} was not registered by hyperinr.")
+        logger.info("%s is version %s in %s", uri, version.version, describe_store(client))
+        identity = f"{version.run_id} {version.tags[WEIGHTS_TAG]}"
+        return cached_folder(identity, lambda folder: fetch_version(client, version, folder))
+
+
+def _artifacts(client: "MlflowClient", version: "ModelVersion") -> "ArtifactRepository":
+    from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
+
+    source = client.get_model_version_download_uri(version.name, version.version)
+    return get_artifact_repository(source, client.tracking_uri)
+
+
+def _files_in(client: "MlflowClient", version: "ModelVersion", folder: str | None) -> list[str]:
+    return [file.path.rpartition("/")[2] for file in _artifacts(client, version).list_artifacts(folder)]
+
+
+def _weights_hash(folder: Path) -> str:
+    with (folder / MODEL_FILE).open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()

@@ -1,0 +1,64 @@
+"""What a served model does with a request."""
+
+import base64
+import math
+import re
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from hyperinr.errors import UsageError
+from hyperinr.io.images.limits import scaled_side
+from hyperinr.io.images.picture import Picture
+from hyperinr.io.images.reading import decode_picture
+from hyperinr.io.images.writing import encode_png
+from hyperinr.models.hypernetwork import Hypernetwork
+from hyperinr.models.pictures import render_pictures
+
+# For one request, over all its images.
+MAX_IMAGES = 256
+MAX_INPUT_PIXELS = 2048 * 2048
+MAX_OUTPUT_PIXELS = 4096 * 4096
+KEYS = ("image", "scale")
+
+
+def answer(model: Hypernetwork, rows: Sequence[Mapping[str, Any]]) -> list[str]:
+    """A base64 PNG for each row of `image` (a base64 file) and, optionally, `scale`."""
+    if len(rows) > MAX_IMAGES:
+        raise UsageError(f"A request may hold {MAX_IMAGES} images, not {len(rows)}.")
+    if unknown := [key for row in rows for key in row if key not in KEYS]:
+        raise UsageError(f"{unknown[0]!r} is not a key of a row, which takes image and scale.")
+    jobs: list[tuple[Picture, tuple[int, int]]] = []
+    pixels_in = pixels_out = 0
+    for row in rows:  # all are checked before any is rendered
+        picture = decode_picture(_file_bytes(row.get("image")), max_pixels=MAX_INPUT_PIXELS)
+        scale = _scale(row.get("scale"), model)
+        height, width = (scaled_side(side, scale) for side in picture.size)
+        pixels_in, pixels_out = pixels_in + math.prod(picture.size), pixels_out + height * width
+        if pixels_in > MAX_INPUT_PIXELS or pixels_out > MAX_OUTPUT_PIXELS:
+            raise UsageError(
+                f"A request may send {MAX_INPUT_PIXELS:,} pixels and ask for {MAX_OUTPUT_PIXELS:,}; "
+                f"this one sends {pixels_in:,} and asks for {pixels_out:,} or more."
+            )
+        jobs.append((picture, (height, width)))
+    return [base64.b64encode(encode_png(picture)).decode() for picture in render_pictures(model, jobs)]
+
+
+def _file_bytes(text: Any) -> bytes:
+    if not isinstance(text, str) or not text:
+        raise UsageError("image must be an image file in base64.")
+    try:  # browsers add the prefix, and the base64 command wraps its lines
+        return base64.b64decode(re.sub(r"^data:[^,]*,|\s", "", text), validate=True)
+    except ValueError as error:
+        raise UsageError(f"image is not valid base64: {error}.") from error
+
+
+def _scale(given: Any, model: Hypernetwork) -> float:
+    try:
+        scale = math.nan if given is None else float(str(given))  # through text, so that true is not 1
+    except ValueError as error:
+        raise UsageError(f"scale must be a number, not {str(given)[:40]!r}.") from error
+    if math.isnan(scale):  # a table's empty cell
+        return model.task.scales[-1]
+    if not 0 < scale <= math.isqrt(MAX_OUTPUT_PIXELS):
+        raise UsageError(f"scale must be above 0 and at most {math.isqrt(MAX_OUTPUT_PIXELS)}, not {scale:g}.")
+    return scale

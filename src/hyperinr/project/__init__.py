@@ -1,1 +1,0 @@
-"""Your own images without the checkout: a new pipeline project, or one model trained directly."""

@@ -1,1 +1,0 @@
-"""Writing files safely, on disk and on S3."""
