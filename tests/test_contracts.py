@@ -3,6 +3,8 @@
 import pytest
 import torch
 
+import examples.gaussian
+import examples.mlp_mixer  # noqa: F401 (importing them registers them)
 import hyperinr
 from hyperinr.data.prepared import PreparedData
 from hyperinr.inr.one_cell import pixel_centres
