@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from hyperinr.api.loading import fit, load
     from hyperinr.api.training import train
+    from hyperinr.data.sources.source import Source
     from hyperinr.errors import HyperinrError
     from hyperinr.fitting.refinement import refine
     from hyperinr.inr.backbones.backbone import Backbone
@@ -26,6 +27,7 @@ __all__ = [
     "Loss",
     "Picture",
     "Section",
+    "Source",
     "Task",
     "fit",
     "load",
@@ -41,6 +43,7 @@ _MODULES = {
     "Loss": "hyperinr.training.losses.loss",
     "Picture": "hyperinr.io.images.picture",
     "Section": "hyperinr.settings.section",
+    "Source": "hyperinr.data.sources.source",
     "Task": "hyperinr.tasks.task",
     "fit": "hyperinr.api.loading",
     "load": "hyperinr.api.loading",

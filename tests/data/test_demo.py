@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from hyperinr.data.demo import photo_paths
 from hyperinr.data.prepare import prepare
 from hyperinr.data.prepared import SPLITS
+from hyperinr.data.sources.demo import photo_paths
 from hyperinr.settings.data import DataSettings
 
 

@@ -7,15 +7,14 @@ from hypothesis import strategies as st
 
 from hyperinr.data.prepared import SPLITS
 from hyperinr.data.splitting import assign_splits
-from hyperinr.settings.data import DataSettings
 
-SETTINGS = DataSettings(source="folder", path="images", validation_share=0.1, test_share=0.2)
+SETTINGS = {"validation_share": 0.1, "test_share": 0.2, "place": "images"}
 seeded = settings(derandomize=True, deadline=None, max_examples=60)
 any_digest = st.integers(0, 2**64 - 1)
 
 
 def split(digests):
-    return dict(zip(digests, assign_splits(digests, ["train"] * len(digests), SETTINGS), strict=True))
+    return dict(zip(digests, assign_splits(digests, ["train"] * len(digests), **SETTINGS), strict=True))
 
 
 def test_the_shares_hold_for_a_large_folder():
@@ -41,4 +40,4 @@ def test_an_image_that_was_trained_on_is_not_held_out_later(old, new):
 
 def test_a_copy_stays_only_in_the_latest_split():
     digests, folders = [1, 2, 3, 2, 3, 3], ["train", "train", "train", "validation", "validation", "test"]
-    assert assign_splits(digests, folders, SETTINGS) == ["train", None, None, "validation", None, "test"]
+    assert assign_splits(digests, folders, **SETTINGS) == ["train", None, None, "validation", None, "test"]

@@ -8,6 +8,7 @@ from typing import Any, Self
 
 from hyperinr.api.loading import model_folder
 from hyperinr.data.prepared import PreparedData, is_prepared
+from hyperinr.data.sources.source import Source
 from hyperinr.errors import HyperinrError, UsageError
 from hyperinr.io.images.folders import IMAGE_SUFFIXES, visible_files
 from hyperinr.io.images.reading import read_picture
@@ -52,7 +53,10 @@ def single_settings(
     name = _entry(entries, start)
     prefix = f"models.{name}."
     changed = [override for change in changes for override in _change(change, prefix, data, start)]
-    overrides = [f"data.source={source_for_folder(preset or DEFAULT_PRESET)}", "data.path=."]
+    chosen = dict(override.partition("=")[::2] for override in changed).get("data.source")
+    source = Source.registry.find(chosen or source_for_folder(preset or DEFAULT_PRESET), "data.source")
+    tree["data"] = source.own_keys(tree.get("data") or {})  # the preset may have another source's keys
+    overrides = [f"data.source={source.name}", "data.path=."]
     if start and start.model.input_size:  # it takes whole images of one size
         overrides += [f"data.size={start.model.image_size[0]}"]
     elif start and not preset:

@@ -14,12 +14,11 @@ from joblib import Parallel, cpu_count, delayed
 from tqdm import tqdm
 
 from hyperinr.data.identity import Identity, identify
-from hyperinr.data.listing import describe_bytes
+from hyperinr.data.listing import Listing, describe_bytes
 from hyperinr.data.packing import Collection, Entry, Skip
 from hyperinr.errors import HyperinrError
 from hyperinr.io.images.picture import Appearance, Picture
 from hyperinr.io.images.reading import read_picture
-from hyperinr.settings.data import DataSettings
 
 logger = logging.getLogger(__name__)
 
@@ -27,6 +26,15 @@ BATCH_FILES = 256  # most files in one task
 PROCESSES_FROM = 2000  # files; fewer go to threads, which start at once and decode in parallel too
 
 Identify = Callable[[np.ndarray], Identity]
+
+
+@dataclass(frozen=True)
+class Cutting:
+    size: int
+    patches: int | None = None
+    """From each image. None resizes its central square instead."""
+    whole_images: int = 0
+    """Kept uncut beside the patches."""
 
 
 @dataclass(slots=True)
@@ -83,21 +91,21 @@ class CutFiles:
 
 
 def cut_files(
-    root: Path, names: Sequence[str], settings: DataSettings, scratch: Path, identify: Identify = identify
+    listing: Listing, names: Sequence[str], cutting: Cutting, scratch: Path, identify: Identify = identify
 ) -> CutFiles:
     """Workers write pixels to `scratch` and return a few numbers, so memory does not grow with the pixels."""
-    _check_disk(len(names), settings, scratch)
+    _check_disk(len(names), cutting, scratch)
     cores = cpu_count()  # respects a container's limit
     step = min(BATCH_FILES, math.ceil(len(names) / (8 * cores)))
     paths = {start: scratch / f"{start}.pixels" for start in range(0, len(names), step)}
     tasks = (
-        delayed(_cut_batch)(root, names[at : at + step], settings, path, identify)
+        delayed(_cut_batch)(listing.root, names[at : at + step], cutting, path, identify)
         for at, path in paths.items()
     )
     prefer = "processes" if len(names) >= PROCESSES_FROM else "threads"
     workers = {"idle_worker_timeout": 10, "initializer": _end_with_parent, "initargs": (os.getpid(),)}
     results = Parallel(cores, prefer=prefer, return_as="generator", batch_size=1, **workers)(tasks)
-    files = CutFiles(settings.size)
+    files = CutFiles(cutting.size)
     with tqdm(total=len(names), desc="Reading", unit=" files", disable=None, leave=False) as progress:
         for path, (cuts, skipped) in zip(paths.values(), results, strict=True):
             files.cuts += cuts
@@ -107,7 +115,7 @@ def cut_files(
     if not files.cuts:
         first = files.skipped[0]
         raise HyperinrError(
-            f"No image in {settings.path} can be used. {first.name} is {first.reason}. {first.detail}"
+            f"No image in {listing.place} can be used. {first.name} is {first.reason}. {first.detail}"
         )
     return files
 
@@ -124,15 +132,14 @@ def printable(text: str) -> str:
     return text.encode(errors="backslashreplace").decode()
 
 
-def _check_disk(files: int, settings: DataSettings, scratch: Path) -> None:
-    each = settings.patches if settings.mode == "patches" else 1
-    need, free = files * each * settings.size**2 * 3, shutil.disk_usage(scratch).free
-    whole = f", plus {settings.whole_images} uncut images" if settings.mode == "patches" else ""
+def _check_disk(files: int, cutting: Cutting, scratch: Path) -> None:
+    need, free = files * (cutting.patches or 1) * cutting.size**2 * 3, shutil.disk_usage(scratch).free
+    whole = f", plus {cutting.whole_images} uncut images" if cutting.patches else ""
     logger.info(
         f"{files:,} image files need up to {describe_bytes(need)} of disk as 8-bit colour (grey takes a "
         f"third, 16-bit twice as much){whole}; {describe_bytes(free)} is free."
     )
-    if files * settings.size**2 > free:  # even one grey image a file
+    if files * cutting.size**2 > free:  # even one grey image a file
         raise HyperinrError("The prepared data cannot fit on this disk: free some space, or lower data.size.")
 
 
@@ -149,9 +156,9 @@ def _end_with_parent(parent: int) -> None:
 
 
 def _cut_batch(
-    root: Path, names: Sequence[str], settings: DataSettings, scratch_file: Path, identify: Identify
+    root: Path, names: Sequence[str], cutting: Cutting, scratch_file: Path, identify: Identify
 ) -> tuple[list[Cut], list[Skip]]:
-    cuts, skipped, size = [], [], settings.size
+    cuts, skipped, size = [], [], cutting.size
     with scratch_file.open("wb") as file:
         for name in names:
             try:
@@ -161,7 +168,7 @@ def _cut_batch(
                 skipped.append(Skip(printable(name), "unreadable", printable(detail)))
                 continue
             is_small = min(picture.size) < size
-            if is_small and settings.mode == "patches":
+            if is_small and cutting.patches:
                 detail = "It has {1}x{0} pixels: lower data.size, or set data.mode to resize.".format(
                     *picture.size
                 )
@@ -169,8 +176,8 @@ def _cut_batch(
                 continue
             pixels, corners = visible_pixels(picture), None
             identity = identify(pixels)
-            if settings.mode == "patches":
-                corners = _choose_corners(pixels, size, settings.patches, identity.digest)
+            if cutting.patches:
+                corners = _choose_corners(pixels, size, cutting.patches, identity.digest)
                 images = np.stack([pixels[y : y + size, x : x + size] for x, y in corners])
             else:
                 images = _resize_centre(pixels, size)

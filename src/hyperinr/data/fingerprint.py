@@ -4,9 +4,9 @@ import hashlib
 from collections.abc import Iterator
 from pathlib import Path
 
-from hyperinr.data.demo import photo_paths
 from hyperinr.data.label_table import TABLE_NAMES
-from hyperinr.data.listing import is_image, relative_names
+from hyperinr.data.listing import relative_names
+from hyperinr.data.sources.source import Source
 from hyperinr.errors import HyperinrError
 from hyperinr.io import s3
 from hyperinr.io.paths import user_path
@@ -22,16 +22,15 @@ def source_fingerprint(settings: DataSettings) -> str:
 
 
 def _facts(settings: DataSettings) -> Iterator[object]:
-    def matters(name: str) -> bool:
-        return settings.source != "folder" or is_image(name) or name.lower() in TABLE_NAMES
-
-    if settings.source == "demo":
-        yield from map(_content, photo_paths().values())
-    elif settings.path and s3.is_s3(settings.path):
-        yield from ((entry.key, entry.etag) for entry in s3.list_objects(settings.path) if matters(entry.key))
+    source = Source.of(settings)
+    yield from map(_content, source.other_files())
+    if settings.path and s3.is_s3(settings.path):
+        yield from (
+            (entry.key, entry.etag) for entry in s3.list_objects(settings.path) if source.reads(entry.key)
+        )
     elif settings.path:
         root = user_path(settings.path)
-        for name in filter(matters, relative_names(root)):
+        for name in filter(source.reads, relative_names(root)):
             yield name, _content(root / name) if name.lower() in TABLE_NAMES else _stamp(root / name)
     if settings.labels:
         yield _content(user_path(s3.local_copy(settings.labels)))

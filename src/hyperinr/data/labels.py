@@ -7,12 +7,15 @@ from pathlib import Path
 import numpy as np
 
 from hyperinr.data.attributes import Attributes
+from hyperinr.data.cutting import printable
 from hyperinr.data.label_table import default_table, read_label_table
 from hyperinr.data.layout import read_layout
+from hyperinr.data.packing import Collection
 from hyperinr.data.prepared import UNLABELLED
 from hyperinr.errors import HyperinrError
 
 Labels = Mapping[str, str | None] | Attributes
+NO_TABLE = "data.label_column is set, but there is no table: name it in data.labels."
 
 
 def folder_labels(
@@ -24,7 +27,7 @@ def folder_labels(
     if table and (labels := read_label_table(table, names, column).labels) is not None:
         return labels
     if column:
-        raise HyperinrError("data.label_column is set, but there is no table: name it in data.labels.")
+        raise HyperinrError(NO_TABLE)
     return {name: place.label for name, place in read_layout(names, splits).items()}
 
 
@@ -49,3 +52,44 @@ def one_spelling(labels: Sequence[str | None]) -> list[str | None]:
         if label and len(label) > 2:
             usual.setdefault(label.casefold(), label)
     return [label and usual.get(label.casefold(), label) for label in labels]
+
+
+def attach_labels(collection: Collection, names: Sequence[str], labels: Labels, origin: str) -> None:
+    """Give each entry the labels of its name, and note where they came from or why there are none."""
+    if isinstance(labels, Attributes):
+        unlabelled = _attach_attributes(collection, names, labels, origin)
+    else:
+        unlabelled = _attach_classes(collection, one_spelling([labels.get(name) for name in names]), origin)
+    if unlabelled:
+        collection.notes.append(f"Files without a label, which the probe leaves out: {unlabelled:,}.")
+
+
+def _attach_attributes(collection: Collection, names: Sequence[str], table: Attributes, origin: str) -> int:
+    unknown = np.full(len(table.names), UNLABELLED, np.int8)
+    for entry, name in zip(collection.entries, names, strict=True):
+        entry.label = table.values.get(name, unknown)
+    collection.attributes = table.names
+    collection.notes.append(f"The {len(table.names):,} attributes come from {origin}.")
+    if table.other_columns:
+        collection.notes.append(
+            f"Columns that are not yes or no are left out: {', '.join(table.other_columns)}."
+        )
+    used = np.array([entry.label for entry in collection.entries if entry.split])
+    return int((used == UNLABELLED).any(1).sum())
+
+
+def _attach_classes(collection: Collection, labels: list[str | None], origin: str) -> int:
+    used = Counter(label for entry, label in zip(collection.entries, labels, strict=True) if entry.split)
+    classes = sorted(label for label in used if label)
+    if len(classes) < 2:
+        collection.notes.append(
+            f"There are no labels, since no two classes were found in {origin}. Sort the images into one "
+            "subfolder for each class, or name a table of labels in data.labels."
+        )
+        return 0
+    numbers: dict[str | None, int] = {label: number for number, label in enumerate(classes)}
+    for entry, label in zip(collection.entries, labels, strict=True):
+        entry.label = numbers.get(label, UNLABELLED)
+    collection.classes = [printable(label) for label in classes]
+    collection.notes.append(f"The {len(classes):,} classes come from {origin}.")
+    return used[None]

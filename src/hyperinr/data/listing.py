@@ -11,7 +11,6 @@ from hyperinr.errors import HyperinrError
 from hyperinr.io import s3
 from hyperinr.io.images.folders import IMAGE_SUFFIXES, visible_files
 from hyperinr.io.paths import user_path
-from hyperinr.settings.data import DataSettings
 
 logger = logging.getLogger(__name__)
 
@@ -21,6 +20,8 @@ class Listing(NamedTuple):
     images: list[str]
     """Relative to the root, sorted."""
     table: Path | None
+    place: str
+    """The root as the user gave it, for messages."""
 
 
 def local_folder(path: str, scratch: Path) -> Path:
@@ -33,25 +34,24 @@ def local_folder(path: str, scratch: Path) -> Path:
     return scratch / "source"
 
 
-def list_images(root: Path, settings: DataSettings) -> Listing:
+def list_images(root: Path, place: str, labels: str | None = None, *, own_table: bool = False) -> Listing:
+    """The table is `labels`, or else with `own_table` the one that the folder holds."""
     names = relative_names(root)
     images = [name for name in names if is_image(name)]
-    table = default_table(names) if settings.source == "folder" and not settings.labels else None
+    table = default_table(names) if own_table and not labels else None
     others = Counter(
         _suffix(name) or "no extension" for name in names if not is_image(name) and name != table
     )
     kinds = ", ".join(f"{count:,} {suffix}" for suffix, count in others.most_common(8))
     if not images:
         raise HyperinrError(
-            f"There are no images in {settings.path}" + (f", only other files ({kinds})." if kinds else ".")
+            f"There are no images in {place}" + (f", only other files ({kinds})." if kinds else ".")
         )
     if kinds:
         logger.info(f"Ignoring files that are not in a known image format: {kinds}.")
-    if settings.labels:
-        return Listing(root, images, user_path(s3.local_copy(settings.labels)))
-    if settings.label_column and not table and settings.source == "folder":
-        raise HyperinrError("data.label_column is set, but there is no table: name it in data.labels.")
-    return Listing(root, images, root / table if table else None)
+    if labels:
+        return Listing(root, images, user_path(s3.local_copy(labels)), place)
+    return Listing(root, images, root / table if table else None, place)
 
 
 def relative_names(root: Path) -> list[str]:

@@ -48,7 +48,8 @@ class Collection:
     entries: Sequence[Entry]
     pixels: Iterable[np.ndarray]
     """For each entry in turn, (count, size, size, 1 or 3) uint8 or uint16."""
-    notes: list[str]
+    notes: list[str] = field(default_factory=list)
+    """Sentences for the report."""
     classes: list[str] = field(default_factory=list)
     attributes: list[str] = field(default_factory=list)
     channels: Literal[1, 3] = 3
@@ -58,6 +59,8 @@ class Collection:
 
 
 def pack(collection: Collection, settings: DataSettings, folder: Path) -> Manifest:
+    if unknown := {entry.split for entry in collection.entries} - {*SPLITS, None}:
+        raise HyperinrError(f"The source gave the split {unknown.pop()!r}; choose from {', '.join(SPLITS)}.")
     rows = {split: _write_index(collection, split, settings.limit, folder) for split in SPLITS}
     counts = {split: min(len(rows[split]), settings.limit or len(rows[split])) for split in SPLITS}
     _write_images(collection, rows, counts, settings.size, folder)
@@ -127,7 +130,14 @@ def _write_images(
         for entry, images in zip(collection.entries, collection.pixels, strict=True):
             if entry.split is None:
                 continue
-            for image in _convert(images, collection):
+            images = _convert(images, collection)
+            wanted = (entry.count, size, size, collection.channels), f"uint{collection.depth}"
+            if (images.shape, images.dtype.name) != wanted:  # they would be written over their neighbours
+                raise HyperinrError(
+                    f"The source gave {entry.name} as {images.shape} {images.dtype}, "
+                    f"not {wanted[0]} {wanted[1]}."
+                )
+            for image in images:
                 if (row := next(next_row[entry.split])) < counts[entry.split]:
                     files[entry.split].seek(starts[entry.split] + row * image.nbytes)
                     files[entry.split].write(image.data)

@@ -4,17 +4,14 @@ import logging
 import tempfile
 from pathlib import Path
 
-from hyperinr.data.demo import collect_demo
-from hyperinr.data.folder import collect_folder
 from hyperinr.data.listing import describe_bytes
 from hyperinr.data.packing import Skip, pack
 from hyperinr.data.prepared import Manifest, PreparedData
-from hyperinr.data.public import collect_celeba, collect_cifar10
+from hyperinr.data.sources.source import Source
 from hyperinr.settings.data import DataSettings
 
 logger = logging.getLogger(__name__)
 
-FILE_SOURCES = {"cifar10": collect_cifar10, "celeba": collect_celeba, "folder": collect_folder}
 NAMED = 5  # skipped files that are printed for each reason
 
 
@@ -22,10 +19,7 @@ def prepare(settings: DataSettings, folder: Path) -> PreparedData:
     """Fill `folder`, which is empty or does not exist yet. The same input gives the same bytes."""
     folder.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=".scratch-", dir=folder) as scratch:
-        if settings.source == "demo":
-            collection = collect_demo(settings)
-        else:
-            collection = FILE_SOURCES[settings.source](settings, Path(scratch))
+        collection = Source.of(settings).collect(Path(scratch))
         manifest = pack(collection, settings, folder)
     _log_summary(manifest, collection.skipped, sum(path.stat().st_size for path in folder.iterdir()))
     return PreparedData.open(folder)

@@ -12,6 +12,7 @@ from typing import Any
 
 from hyperinr.data.cutting import printable
 from hyperinr.data.listing import describe_bytes, list_images
+from hyperinr.data.sources.source import Source
 from hyperinr.errors import HyperinrError
 from hyperinr.io import s3
 from hyperinr.io.atomic import whole_file
@@ -36,11 +37,11 @@ class Files:
 
 
 def can_copy(settings: DataSettings) -> bool:
-    return settings.source == "folder" and not s3.is_s3(settings.path)
+    return Source.of(settings).is_versioned and not s3.is_s3(settings.path)
 
 
 def original_files(settings: DataSettings, memo: Path) -> Files:
-    listing = list_images(user_path(str(settings.path)), settings)
+    listing = list_images(user_path(settings.path), settings.path, settings.labels, own_table=True)
     paths = {f"{IMAGES}/{name}": listing.root / name for name in listing.images}
     if listing.table and not listing.table.is_file():
         raise HyperinrError(f"Cannot read {listing.table}: there is no such file.")

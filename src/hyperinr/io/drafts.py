@@ -24,13 +24,13 @@ _STEM = re.compile(rf"{re.escape(PREFIX)}(?:[0-9a-f]{{8}}-)?[0-9a-f]{{12}}(?=$|[
 
 
 @contextmanager
-def draft_in(folder: Path, suffix: str = "") -> Iterator[Path]:
+def draft_in(folder: Path) -> Iterator[Path]:
     """Yield a new hidden path for a file or a folder. Whatever is still there afterwards is removed."""
     from filelock import FileLock  # it imports asyncio, which `hyperinr --help` should not wait for
 
     folder.mkdir(parents=True, exist_ok=True)
     stem = f"{PREFIX}{THIS_MACHINE}-{uuid.uuid4().hex[:12]}"
-    draft, lock = folder / (stem + suffix), folder / (stem + LOCK)
+    draft, lock = folder / stem, folder / (stem + LOCK)
     try:
         with FileLock(lock):
             try:

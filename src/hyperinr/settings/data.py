@@ -1,53 +1,53 @@
 """The `data` section."""
 
-from typing import Literal, Self
+from typing import Any
 
-from pydantic import Field, model_validator
+from pydantic import ConfigDict, Field, model_validator
 
-from hyperinr.settings.section import Section
+from hyperinr.registry import Registry
+from hyperinr.settings.section import Section, suggestion
+
+SOURCES: Registry[Any] = Registry("data source", "hyperinr.data.sources")
 
 
-class DataSettings(Section):
-    source: Literal["demo", "cifar10", "celeba", "folder"] = "demo"
-    path: str | None = Field(None, min_length=1)
-    """The image folder, local or s3://. For cifar10 and celeba, a local copy that replaces the download."""
+class SharedDataSettings(Section):
+    source: str = "demo"
+    """Where the images come from. Each source adds settings of its own."""
     size: int = Field(32, ge=8, le=1024)
     """Side of the square prepared images, in pixels."""
     limit: int | None = Field(None, ge=1)
     """Most images in a split."""
-    mode: Literal["patches", "resize"] = "patches"
-    """Cut a folder's images into patches at their own resolution, or resize each one's central square."""
-    patches: int = Field(16, ge=1, le=4096)
-    """Patches from each image of a folder; a small image gives fewer."""
-    validation_share: float = Field(0.1, gt=0, le=0.45)
-    """Part of a folder's images held out for validation, unless it has a validation subfolder."""
-    test_share: float = Field(0.1, gt=0, le=0.45)
-    """Part of a folder's images held out for testing, unless it has a test subfolder."""
-    splits: dict[str, Literal["train", "validation", "test", "skip", "ordinary"]] = Field(
-        default_factory=dict
-    )
-    """What subfolders are, by their paths, where their names leave a doubt or mislead."""
-    whole_images: int = Field(4, ge=0, le=1000)
-    """Test images of a folder that are also kept uncut, when the rest are patches."""
-    labels: str | None = Field(None, min_length=1)
-    """A table of classes or attributes. By default the folder's labels.csv, or CelebA's own table."""
-    label_column: str | None = None
-    """Heading of the table's column to use, when several could be meant."""
 
-    @model_validator(mode="after")
-    def _fits_the_source(self) -> Self:
-        if self.source == "folder" and self.path is None:
-            raise ValueError("the folder source needs data.path, the folder of images")
-        if self.source == "demo" and self.path is not None:
-            raise ValueError(
-                "the demo source reads no data.path; for your own images, set data.source to folder"
-            )
-        if self.source == "demo" and self.size > 128:
-            raise ValueError("the demo photos are too small for a data.size above 128")
-        if self.source == "cifar10" and self.size != 32:
-            raise ValueError("data.size must be 32 for cifar10")
-        if self.source != "folder" and self.splits:
-            raise ValueError("data.splits applies only to the folder source")
-        if self.source not in ("folder", "celeba") and (self.labels or self.label_column):
-            raise ValueError("data.labels and data.label_column apply only to the folder and celeba sources")
-        return self
+
+class DataSettings(SharedDataSettings):
+    """Also holds the chosen source's own keys. Those of other sources are null, and can only be null."""
+
+    model_config = ConfigDict(extra="allow")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _as_the_source_takes_them(cls, keys: Any) -> Any:
+        if not keys or not isinstance(keys, dict):  # the defaults are made before a source can be imported
+            return keys
+        source = SOURCES.find(str(keys.get("source", "demo")), "data.source")
+        for key in [key for key in keys if key not in source.model_fields]:
+            if not (others := _sources_with(key)):
+                hint = suggestion(str(key), source.model_fields)
+                raise ValueError(f"{key} is not a setting of the {source.name} source{hint}")
+            if keys[key] is not None:
+                raise ValueError(
+                    f"{key} is not a setting of the {source.name} source, only of {', '.join(others)}"
+                )
+        return source.model_validate(source.own_keys(keys)).model_dump()
+
+    def __getattr__(self, key: str) -> Any:
+        try:
+            return super().__getattr__(key)  # type: ignore[misc]
+        except AttributeError:
+            if key.startswith("_") or not _sources_with(key):
+                raise
+            return None
+
+
+def _sources_with(key: str) -> list[str]:
+    return [name for name in SOURCES.names() if key in SOURCES.find(name, "data.source").model_fields]

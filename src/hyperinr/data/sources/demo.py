@@ -1,14 +1,17 @@
 """The demo source: patches of the colour photos that ship inside scikit-image and scikit-learn."""
 
 import importlib.util
+from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
+from pydantic import field_validator
 
 from hyperinr.data.packing import Collection, Entry
+from hyperinr.data.sources.source import Source
 from hyperinr.errors import require_extra
 from hyperinr.io.images.reading import read_picture
-from hyperinr.settings.data import DataSettings
+from hyperinr.registry import register
 
 PHOTOS = {
     "astronaut": ("skimage", "data/astronaut.png"),
@@ -33,20 +36,35 @@ def photo_paths() -> dict[str, Path]:
     return {name: Path(str(spec.origin)).parent / PHOTOS[name][1] for name, spec in specs.items() if spec}
 
 
-def collect_demo(settings: DataSettings) -> Collection:
-    size, entries, pixels = settings.size, [], []
-    for label, (name, path) in enumerate(photo_paths().items()):
-        photo = read_picture(path).pixels
-        for split, corners in _choose_patches(photo, size, np.random.RandomState(label)).items():
-            if corners:
-                entries.append(Entry(name, split, label, np.array(corners)))
-                pixels.append(np.stack([photo[y : y + size, x : x + size] for x, y in corners]))
-    notes = [
-        f"The images are patches of {len(PHOTOS)} photos that ship inside scikit-image and scikit-learn. "
-        "Each photo is split by region, so no pixel is in two splits; near-blank patches are left out.",
-        "A patch's class is the photo that it was cut from, so the probe tells photos apart, not objects.",
-    ]
-    return Collection(entries, pixels, notes, classes=list(PHOTOS))
+@register("demo")
+class Demo(Source):
+    """Patches of nine photos, with nothing to download. Its `size` is at most 128."""
+
+    @field_validator("size")
+    @classmethod
+    def _fits_the_photos(cls, size: int) -> int:
+        if size > 128:
+            raise ValueError("must be at most 128 for the small demo photos")
+        return size
+
+    def other_files(self) -> Iterable[Path]:
+        return photo_paths().values()
+
+    def collect(self, scratch: Path) -> Collection:
+        size, entries, pixels = self.size, [], []
+        for label, (name, path) in enumerate(photo_paths().items()):
+            photo = read_picture(path).pixels
+            for split, corners in _choose_patches(photo, size, np.random.RandomState(label)).items():
+                if corners:
+                    entries.append(Entry(name, split, label, np.array(corners)))
+                    pixels.append(np.stack([photo[y : y + size, x : x + size] for x, y in corners]))
+        notes = [
+            f"The images are patches of {len(PHOTOS)} photos that ship inside scikit-image and scikit-learn. "
+            "Each photo is split by region, so no pixel is in two splits; near-blank patches are left out.",
+            "A patch's class is the photo that it was cut from, "
+            "so the probe tells photos apart, not objects.",
+        ]
+        return Collection(entries, pixels, notes, classes=list(PHOTOS))
 
 
 def _choose_patches(
