@@ -61,4 +61,4 @@ def test_the_image_takes_the_smoke_preset_to_registered_models(s3_server, tmp_pa
         assert pod.owners == {1000}
         assert pod.peak_bytes < size_in_bytes(pod.resources["resourceMemoryRequest"]), pod.step
     folder = tmp_path / "store" / report["uri"].removeprefix(pods.STORE)
-    assert json.loads((folder / "metrics.json").read_text())["local-siren"]["evaluate"]["lpips"] > 0
+    assert json.loads((folder / "metrics.json").read_text())["local-siren"]["evaluate"]["lpips_vgg"] > 0

@@ -3,7 +3,7 @@
 import json
 import os
 import shutil
-import subprocess
+import sys
 import tempfile
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -12,6 +12,12 @@ from pathlib import Path
 
 from tests.system import processes
 
+METER = """import resource, subprocess, sys
+status = subprocess.call(sys.argv[1:], stdin=subprocess.DEVNULL)
+usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+print("", usage.ru_maxrss, usage.ru_utime + usage.ru_stime)
+sys.exit(status)"""
+USER = 1000
 STORE = "minio://"  # the launcher shows these addresses to a step under /minio
 
 
@@ -88,7 +94,9 @@ class Cluster:
         for entry in (entry for entries in artifacts.values() for entry in entries):
             name = entry["uri"].removeprefix(STORE)
             shutil.copytree(self.folder / "store" / name, disk / "minio" / name, dirs_exist_ok=True)
-        _make_open(disk / "minio" / disk.name)
+        (disk / "minio" / disk.name).mkdir()
+        for path in (disk / "minio").rglob("*"):  # the launcher makes these, as the container's user
+            os.chown(path, USER, USER)
 
         declared = component["outputDefinitions"]
         outputs = {
@@ -114,11 +122,11 @@ class Cluster:
         command = [word.replace("{{$}}", json.dumps(request)) for word in spec["command"] + spec["args"]]
         volumes = [f"{disk}{mount}:{mount}" for mount in mounts]
         with container(self.image, self._environment(spec, kubernetes), volumes) as run:
-            usage = _measure([*run, *command], disk / "log")
+            peak, seconds = _measure([*run, *command])
 
         written = [disk / "tmp/kfp_outputs/reply", *(disk / "minio" / disk.name).rglob("*")]
-        owners, seconds = {path.stat().st_uid for path in written}, usage.ru_utime + usage.ru_stime
-        self.pods.append(Pod(step, spec["resources"], usage.ru_maxrss * 1024, seconds, owners))
+        owners = {path.stat().st_uid for path in written}
+        self.pods.append(Pod(step, spec["resources"], peak, seconds, owners))
         shutil.copytree(disk / "minio" / disk.name, self.folder / "store" / disk.name)
         reply = json.loads(written[0].read_text())
         for key, entry in reply.get("artifacts", {}).items():
@@ -155,10 +163,8 @@ def _make_open(folder):
     folder.chmod(0o777)
 
 
-def _measure(command, log):
-    with log.open("wb") as output:
-        process = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=output, stderr=output)
-        _, status, usage = os.wait4(process.pid, 0)
-    process.returncode = os.waitstatus_to_exitcode(status)
-    assert process.returncode == 0, log.read_text(errors="replace")[-4000:]
-    return usage
+def _measure(command):
+    """Run it, and return its peak memory in bytes and its seconds of CPU."""
+    # From a small process of its own, since Linux starts a child's peak at its parent's size.
+    kilobytes, seconds = processes.run([sys.executable, "-c", METER, *command]).stdout.split()[-2:]
+    return int(kilobytes) * 1024, float(seconds)

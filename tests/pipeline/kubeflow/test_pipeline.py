@@ -255,3 +255,11 @@ def test_the_pods_use_the_names_in_the_manifests(default):
         (secret,) = pod["secretAsEnv"]
         example = objects["Secret", secret["secretName"]]["stringData"]
         assert example == {key["secretKey"]: "" for key in secret["keyToEnv"]}
+
+
+def test_the_image_suits_any_build_of_torch_and_gkes_driver():
+    pins = (ROOT / "constraints.txt").read_text().splitlines()
+    assert [
+        pin for pin in pins if pin.startswith(("cuda-", "nvidia-"))
+    ] == []  # they would bring CUDA 13 back
+    assert "ENV LD_LIBRARY_PATH=/usr/local/nvidia/lib64 " in (ROOT / "Dockerfile").read_text()

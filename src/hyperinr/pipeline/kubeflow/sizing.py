@@ -12,16 +12,16 @@ from hyperinr.steps.catalogue import STEPS
 MIB = 2**20
 # Peak resident memory with the smoke preset, nearly all of it libraries.
 MEASURED_MIB = {
-    "fingerprint": 150,
-    "prepare": 150,
-    "train": 950,
-    "evaluate": 850,
-    "refine": 850,
-    "probe": 870,
-    "superres": 850,
+    "fingerprint": 90,
+    "prepare": 110,
+    "train": 920,
+    "evaluate": 770,
+    "refine": 860,
+    "probe": 880,
+    "superres": 740,
     "fit": 850,
-    "report": 900,
-    "register": 900,
+    "report": 260,
+    "register": 820,
 }
 HEADROOM = 1.25
 # For a test photo of 24 megapixels, scored whole or at its centre. The settings do not tell a photo's size.
@@ -130,7 +130,7 @@ def _training_bytes(model: ModelSettings, size: int) -> float:
 
 
 def _pca_bytes(model: ModelSettings, size: int) -> int:
-    """The baseline's covariance and its eigenvectors, as evaluation/baselines.py sizes them."""
+    """The baseline's covariance and its eigenvectors, as `fit_pca` sizes them."""
     if model.task != "reconstruction":
         return 0
     architecture = _architecture(model)
