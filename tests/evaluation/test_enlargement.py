@@ -3,10 +3,13 @@ from fractions import Fraction
 
 import numpy as np
 import pytest
+import skimage.data
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
+from skimage.color import rgb2ycbcr
+from skimage.metrics import peak_signal_noise_ratio, structural_similarity
 
 from hyperinr.data.degradations import KERNELS, Degradation, resample
 from hyperinr.errors import UsageError
@@ -31,6 +34,22 @@ def test_bicubic_on_set5_gives_the_published_figures(shared_data, scale, publish
     assert comparison.scores(BICUBIC).psnr == pytest.approx(published[0], abs=0.05)
     assert comparison.scores(BICUBIC).ssim == pytest.approx(published[1], abs=0.002)
     assert comparison.scores(LANCZOS).psnr > published[0] + 0.3
+
+
+@pytest.mark.parametrize("scale", [2, 4])
+def test_bicubic_is_scored_as_papers_score_it(scale):
+    photo = skimage.data.chelsea()[100:196, 150:246]
+    small = Image.fromarray(photo).resize((96 // scale,) * 2, Image.Resampling.BICUBIC)
+    pair = photo, np.asarray(small.resize((96, 96), Image.Resampling.BICUBIC))
+    truth, result = (rgb2ycbcr(image)[scale:-scale, scale:-scale, 0] for image in pair)
+    psnr = peak_signal_noise_ratio(truth, result, data_range=255)
+    ssim = structural_similarity(
+        truth, result, data_range=255, gaussian_weights=True, use_sample_covariance=False
+    )
+    comparison = score_enlargement([as_floats(photo[None])], {}, (scale, scale), luma=True)
+    assert comparison.scores(BICUBIC).psnr == pytest.approx(psnr, abs=0.02)
+    assert comparison.scores(BICUBIC).ssim == pytest.approx(ssim, abs=0.001)
+    assert comparison.scores(LANCZOS).psnr > psnr
 
 
 @given(st.lists(st.sampled_from(["1", "1.25", "1.5", "2", "2.5", "3", "16"]), min_size=2, max_size=2))

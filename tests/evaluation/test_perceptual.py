@@ -15,19 +15,20 @@ from hyperinr.metrics.lpips import TRUNKS, VGG_FILE, Lpips, load_lpips
 from hyperinr.settings.analysis import LpipsSettings
 
 
-@pytest.fixture(scope="module")
-def original():
-    """The authors' implementation, on an untrained AlexNet."""
+def untrained(backbone):
+    """The authors' implementation, and its convolutions as torchvision names them."""
     import lpips
 
     with torch.random.fork_rng(), pytest.warns(UserWarning, match="deprecated"):
         torch.manual_seed(0)
-        return lpips.LPIPS(net="alex", pnet_rand=True, verbose=False).requires_grad_(False)
+        original = lpips.LPIPS(net=backbone, pnet_rand=True, verbose=False).requires_grad_(False)
+    tensors = original.net.state_dict().items()
+    return original, {f"features.{name.partition('.')[2]}": value for name, value in tensors}
 
 
 @pytest.fixture(scope="module")
-def weights(original):
-    return {f"features.{name.partition('.')[2]}": value for name, value in original.net.state_dict().items()}
+def weights():
+    return untrained("alex")[1]
 
 
 @pytest.fixture
@@ -52,8 +53,10 @@ def test_the_authors_example_gives_the_known_values(shared_data, backbone, expec
     assert distances.tolist() == pytest.approx(expected, abs=1e-4)
 
 
-def test_it_equals_the_authors_code(original, weights, pair):
-    torch.testing.assert_close(Lpips("alex", weights)(*pair), original(*pair, normalize=True).flatten())
+@pytest.mark.parametrize("backbone", TRUNKS)
+def test_it_equals_the_authors_code(backbone, pair):
+    original, weights = untrained(backbone)
+    torch.testing.assert_close(Lpips(backbone, weights)(*pair), original(*pair, normalize=True).flatten())
 
 
 def test_grey_counts_as_three_equal_channels(weights, pair):

@@ -117,10 +117,8 @@ def test_the_kubeflow_dag_gives_the_metrics_of_dvc(project, clone):
         assert any(Path(run.info.artifact_uri.removeprefix("file://")).rglob("index.html"))
 
 
-def test_submit_sends_the_hash_of_current_pushed_data_only(
-    project, clone, s3_server, s3_folder, shared_data, capsys
-):
-    with kubeflow_api(shared_data) as api:
+def test_submit_sends_the_hash_of_current_pushed_data_only(project, clone, s3_server, s3_folder, capsys):
+    with kubeflow_api() as api:
 
         def submit(*options):
             return main(pipeline.build, ["submit", f"--host={api.url}", *options]), capsys.readouterr().err
@@ -152,7 +150,7 @@ def test_submit_sends_the_hash_of_current_pushed_data_only(
         assert submit()[0] == 0
 
 
-def test_the_remotes_keys_need_not_be_in_the_environment(clone, s3_server, shared_data, monkeypatch):
+def test_the_remotes_keys_need_not_be_in_the_environment(clone, s3_server, monkeypatch):
     options = {
         "endpointurl": "AWS_ENDPOINT_URL",
         "access_key_id": "AWS_ACCESS_KEY_ID",
@@ -161,12 +159,12 @@ def test_the_remotes_keys_need_not_be_in_the_environment(clone, s3_server, share
     for option, variable in options.items():
         processes.run(["dvc", "remote", "modify", "--local", "store", option, s3_server.env[variable]])
         monkeypatch.setenv(variable, "http://127.0.0.1:9" if option == "endpointurl" else "for-kubectl")
-    with kubeflow_api(shared_data) as api:
+    with kubeflow_api() as api:
         assert main(pipeline.build, ["submit", f"--host={api.url}"]) == 0
 
 
-def test_submit_refuses_a_version_aware_remote_and_data_too_large_for_a_pod(clone, shared_data, capsys):
-    with kubeflow_api(shared_data) as api:
+def test_submit_refuses_a_version_aware_remote_and_data_too_large_for_a_pod(clone, capsys):
+    with kubeflow_api() as api:
 
         def refusal(*options):
             assert main(pipeline.build, ["submit", f"--host={api.url}", *options]) == 1

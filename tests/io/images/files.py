@@ -38,6 +38,10 @@ def png_bytes(samples, *, declared=None, chunks=()):
     colour_type = {1: 0, 2: 4, 3: 2, 4: 6}[samples.shape[2]]
     header = struct.pack(">IIBBBBB", width, height, 8 * samples.itemsize, colour_type, 0, 0, 0)
     rows = b"".join(b"\0" + row.astype(samples.dtype.newbyteorder(">")).tobytes() for row in samples)
+    return png_of_rows(header, rows, chunks)
+
+
+def png_of_rows(header, rows, chunks=()):
     parts = [(b"IHDR", header), *chunks, (b"IDAT", zlib.compress(rows)), (b"IEND", b"")]
     return b"\x89PNG\r\n\x1a\n" + b"".join(
         struct.pack(">I", len(body)) + kind + body + struct.pack(">I", zlib.crc32(kind + body))

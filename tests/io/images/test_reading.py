@@ -12,7 +12,7 @@ from PIL import Image, ImageOps
 from hyperinr.errors import HyperinrError
 from hyperinr.io.images.reading import as_picture, decode_picture, read_picture
 from hyperinr.io.jobs.plans import find_inputs
-from tests.io.images.files import SRGB, all_samples, grey_press_profile, noise, png_bytes, save
+from tests.io.images.files import SRGB, all_samples, grey_press_profile, noise, png_bytes, png_of_rows, save
 
 FORMATS = {
     "a.png": {},
@@ -66,6 +66,26 @@ def test_png_samples_are_exact_whatever_the_gamma(dtype, channels):
     samples = noise(channels=channels, dtype=dtype)
     picture = decode_picture(png_bytes(samples, chunks=[(b"gAMA", struct.pack(">I", 100_000))]))
     assert_array_equal(all_samples(picture), samples, strict=True)
+
+
+@pytest.mark.parametrize("dtype", ["uint8", "uint16"])
+@pytest.mark.parametrize("channels", [1, 3])
+def test_a_pngs_transparent_colour(dtype, channels):
+    samples = noise(channels=channels, dtype=dtype)
+    picture = decode_picture(png_bytes(samples, chunks=[(b"tRNS", samples[0, 0].astype(">u2").tobytes())]))
+    assert_array_equal(picture.pixels, samples, strict=True)
+    assert_array_equal(picture.alpha, (samples != samples[0, 0]).any(2) * np.iinfo(dtype).max)
+
+
+@pytest.mark.parametrize("bits", [1, 2, 4, 8])
+def test_an_interlaced_png_of_any_depth(bits):
+    levels = noise(9, 11, 1) >> (8 - bits)
+    digits = np.unpackbits(levels, axis=2)[..., -bits:]
+    adam7 = (0, 0, 8, 8), (0, 4, 8, 8), (4, 0, 8, 4), (0, 2, 4, 4), (2, 0, 4, 2), (0, 1, 2, 2), (1, 0, 2, 1)
+    rows = [row for y, x, down, across in adam7 for row in digits[y::down, x::across]]
+    header = struct.pack(">IIBBBBB", 11, 9, bits, 0, 0, 0, 1)
+    data = png_of_rows(header, b"".join(b"\0" + np.packbits(row).tobytes() for row in rows))
+    assert_array_equal(decode_picture(data).pixels, levels * (255 // (2**bits - 1)))
 
 
 @pytest.mark.parametrize("bits", [1, 2, 4, 8])

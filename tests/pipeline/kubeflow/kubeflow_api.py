@@ -1,10 +1,14 @@
-"""A loopback stand-in for the Kubeflow Pipelines API, which holds both sides to its specification."""
+"""A loopback stand-in for the Kubeflow Pipelines API.
+
+Where the API's specification lies beside the checkout, it also holds both sides to that.
+"""
 
 import json
 import re
 import threading
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, HTTPServer
+from pathlib import Path
 from urllib.parse import parse_qs, urlsplit
 
 import jsonschema
@@ -13,6 +17,7 @@ from google.protobuf.json_format import ParseError
 from tests.pipeline.kubeflow.definitions import VERSIONS, parser
 
 RUN_ID = "run-1"
+SPECIFICATION = Path(__file__).parents[4] / "shared" / "specs" / "kfp-v2beta1.swagger.json"
 
 
 class RefusalError(Exception):
@@ -24,7 +29,7 @@ class KubeflowApi(HTTPServer):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.specification = specification
-        for definition in specification["definitions"].values():
+        for definition in specification["definitions"].values() if specification else ():
             if "properties" in definition:
                 definition.setdefault("additionalProperties", False)
         self.parsers = {version: parser(version) for version in VERSIONS}
@@ -41,6 +46,9 @@ class KubeflowApi(HTTPServer):
         address = urlsplit(target)
         if address.path == "/apis/v2beta1/healthz":  # real servers say more than the specification does
             return self._health()
+        route = address.path.removeprefix("/apis/v2beta1/")
+        if not self.specification:
+            return self._reply(method, route, body)
         (operation,) = [
             operations[method]
             for path, operations in self.specification["paths"].items()
@@ -53,7 +61,7 @@ class KubeflowApi(HTTPServer):
         for entry in parameters:
             if entry["in"] == "body":
                 self._validate(body, entry["schema"])
-        reply = self._reply(method, address.path.removeprefix("/apis/v2beta1/"), body)
+        reply = self._reply(method, route, body)
         self._validate(reply, operation["responses"]["200"]["schema"])
         return reply
 
@@ -123,8 +131,8 @@ class _Handler(BaseHTTPRequestHandler):
 
 
 @contextmanager
-def kubeflow_api(shared_data):
-    specification = json.loads((shared_data.parent / "specs" / "kfp-v2beta1.swagger.json").read_bytes())
+def kubeflow_api():
+    specification = json.loads(SPECIFICATION.read_bytes()) if SPECIFICATION.is_file() else None
     with KubeflowApi(specification) as server:
         threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
         try:

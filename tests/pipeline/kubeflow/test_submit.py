@@ -13,8 +13,8 @@ from tests.pipeline.kubeflow.kubeflow_api import RUN_ID, kubeflow_api
 
 
 @pytest.fixture
-def api(shared_data):
-    with kubeflow_api(shared_data) as server:
+def api():
+    with kubeflow_api() as server:
         yield server
 
 
@@ -55,7 +55,7 @@ def test_an_s3_folder_needs_no_dvc_and_a_failed_run_fails_the_wait(api, capsys, 
     assert len(api.runs) == 1
 
 
-def test_the_stand_in_refuses_what_the_specification_does(api):
+def test_the_stand_in_refuses_what_the_specification_does(api, shared_data):
     runs = Server(api.url, None, None).client._run_api
     with pytest.raises(ApiException, match="service_acount"):
         runs.run_service_create_run({"service_acount": "runner"})
