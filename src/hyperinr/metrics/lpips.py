@@ -1,7 +1,7 @@
 """LPIPS 0.1 (Zhang et al. 2018), with the calibration that the `lpips` package ships.
 
-That package's network is not used: it builds and initialises a whole classifier, and runs the reference
-through it again for every comparison.
+That package's network is not used: importing it takes seconds, and it builds a whole classifier (500 MB for
+VGG) and runs the reference through it again for every comparison. The tests hold the two equal.
 """
 
 import importlib.util
