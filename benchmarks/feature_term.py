@@ -1,6 +1,6 @@
-"""How far the features in a model's weights are part of its picture. Writes results/feature-term.json.
+"""How far the features in a model's weights are part of its picture.
 
-python benchmarks/feature_term.py MODEL DATA [--max-features N]
+python benchmarks/feature_term.py MODEL DATA [--max-features N] [-o benchmarks/results/feature-term.json]
 """
 
 import argparse
@@ -8,8 +8,6 @@ from dataclasses import replace
 from pathlib import Path
 
 import torch
-from hyperinr.inr.feature_network import fold_twins
-from hyperinr.inr.generator import FEATURE_GAIN, OUTPUT_GAIN
 
 import hyperinr
 from hyperinr.data.prepared import PreparedData
@@ -18,10 +16,11 @@ from hyperinr.evaluation.probe_results import ProbeResults
 from hyperinr.evaluation.results import write_json
 from hyperinr.inr.weights import HeldWeights
 from hyperinr.metrics.pixels import psnr
+from hyperinr.models.features import FEATURE_GAIN
+from hyperinr.models.layers import OUTPUT_GAIN
 from hyperinr.models.vectors import pooled
 from hyperinr.settings.analysis import ProbeSettings
 from hyperinr.steps.probe import labelled_task
-from hyperinr.training.start import units_in_reach
 
 IMAGES = 1000
 
@@ -30,7 +29,7 @@ def ablation(model, data):
     """Test PSNR as it is, and with only the term that the features add replaced by its training mean."""
 
     def term(images):
-        found = model.layout.generator.features(model.layout.kept_pixels(images))
+        found = model.decoder.features(model.kept_pixels(images))
         return FEATURE_GAIN * OUTPUT_GAIN * found.movedim(1, 3).unflatten(3, model.base[-1].shape)
 
     images = data.batch("test", slice(IMAGES))
@@ -46,19 +45,22 @@ def main():
     parser.add_argument("model")
     parser.add_argument("data")
     parser.add_argument("--max-features", type=int, default=9216)
+    parser.add_argument(
+        "-o", "--output", type=Path, default=Path(__file__).parent / "results/feature-term.json"
+    )
     args = parser.parse_args()
     model, data = hyperinr.load(args.model, "cpu"), PreparedData.open(args.data)
-    visible = torch.linalg.qr(units_in_reach(model)[0].double()).Q.float()  # (weights of a channel, pixels)
+    visible = torch.linalg.qr(model.units_in_reach()[0].double()).Q.float()  # (weights of a channel, pixels)
 
     def visible_weights(images):
         last = model(images).layers()[-1] @ visible @ visible.T
-        return pooled([fold_twins(last.flatten(3).movedim(3, 1))], args.max_features)
+        return pooled(model.fold_weights([last.flatten(3).movedim(3, 1)]), args.max_features)
 
     probing = Probing(labelled_task(data, None, ProbeResults()), visible_weights, "visible weights")
     [(probe, _)] = probing.test(probing.fit(ProbeSettings().regularisation))
     record = dict(zip(("intact_psnr", "ablated_psnr"), ablation(model, data), strict=True))
     record |= probe.figures("visible") | {"visible_share": visible.shape[1] / len(visible)}
-    write_json(Path(__file__).parent / "results" / "feature-term.json", record)
+    write_json(args.output, record)
     print(record)
 
 

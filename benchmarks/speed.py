@@ -1,6 +1,9 @@
 """Time every feature through each of its interfaces, and write the tables of docs/speed.md (Linux).
 
 python benchmarks/speed.py [--small-model M] [--only WORD ...] [--device D] [--peer FILE.py]
+
+A peer's file is run, and defines NAME, SETTINGS (text to record) and load(device), which returns a function
+of images (1, 3, height, width) in [0, 1] and the (height, width) wanted.
 """
 
 import argparse
@@ -28,9 +31,11 @@ def arguments() -> argparse.Namespace:
     add("--small-model", default="photos", metavar="M", help="the model for 32 px images (default: photos)")
     add("--only", nargs="+", default=[""], metavar="WORD", help="redo only the rows whose names hold a WORD")
     add("--interfaces", nargs="+", choices=tables.INTERFACES, default=tables.INTERFACES, help="default: all")
-    add("--device", default="cpu", help="cpu (default), cuda or cuda:N")
-    add("--peer", type=Path, metavar="FILE.py", help="another upscaler to time; see docs/speed.md")
-    add("--quick", action="store_true", help="tiny inputs, to check that everything runs")
+    add("--device", default="cpu", help="cpu (default), or cuda[:N] with -o; memory is still the host's")
+    add("--peer", type=Path, metavar="FILE.py", help="another upscaler to time")
+    add(
+        "--quick", action="store_true", help="with -o: a 25th of the work, only to check that everything runs"
+    )
     add(
         "-o", "--output", type=Path, metavar="FILE.json", help="keep the figures there, and only print tables"
     )

@@ -50,12 +50,9 @@ class Bench:
         with ProcessPoolExecutor(1, self.processes) as process:
             return process.submit(_in_folder, self.setup, function, *arguments).result()
 
-    def call(self, prepare, *arguments, count=True, times=1):
-        """Time the function that `prepare(setup, *arguments)` returns. It does one `times`th of the job."""
-        figures = self.apart(_time_call, prepare, arguments, count)
-        if times > 1:
-            figures = {"seconds": times * figures["seconds"], "times": times}
-        return figures
+    def call(self, prepare, *arguments, count=True):
+        """Time the function that `prepare(setup, *arguments)` returns."""
+        return self.apart(_time_call, prepare, arguments, count)
 
     def command(self, *words, repeats=1):
         """Time a whole process, from its start to its exit."""

@@ -50,13 +50,13 @@ def train(setup, folder):
     return lambda: train_single_model(f"{folder}-study/data", Path("trained"), **options).best_psnr
 
 
-def reconstruct(setup, folder, limit, batch=BATCH):
+def reconstruct(setup, folder, limit):
     """Tensors in and out."""
     model, images = hyperinr.load(setup.small_model, setup.device), tensors(setup, files(folder)[:limit])
     render = model.renderer()
 
     def work():
-        for part in images.split(batch):
+        for part in images.split(BATCH):
             render(part)
 
     work.facts = {"model": Path(setup.small_model).name}
@@ -74,28 +74,25 @@ def render(setup, path):
     return lambda: write_picture(hyperinr.Field.load(f"{path}.inr", setup.device).picture(), "out.png")
 
 
-def refine(setup, name, paths, steps, batch=BATCH, method=None):
+def refine(setup, name, paths, steps):
     import torch
 
     from hyperinr.metrics.pixels import psnr
 
     model, images = hyperinr.load(name, setup.device), tensors(setup, paths)
-    options = {"method": method} if method else {}
 
     def work():
-        fields = [hyperinr.refine(model(part), part, steps, **options) for part in images.split(batch)]
+        fields = [hyperinr.refine(model(part), part, steps) for part in images.split(BATCH)]
         return psnr(torch.cat([field.render() for field in fields]), images).mean().item()
 
     return work
 
 
-def fit(setup, path, steps, optimizer=None):
+def fit(setup, path, steps):
     from hyperinr.metrics.pixels import psnr
 
-    image, options = tensors(setup, [path]), {"optimizer": optimizer} if optimizer else {}
-    return lambda: psnr(
-        hyperinr.fit(path, steps=steps, device=setup.device, **options).render(), image
-    ).item()
+    image = tensors(setup, [path])
+    return lambda: psnr(hyperinr.fit(path, steps=steps, device=setup.device).render(), image).item()
 
 
 def enlarge(setup, name):

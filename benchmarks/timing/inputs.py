@@ -63,7 +63,7 @@ def files(folder):
 
 
 def tensors(setup, paths):
-    """(batch, 3, height, width) on the device, read as plain PyTorch code does."""
+    """(batch, 3, height, width) on the device."""
     import numpy as np
     import torch
     from PIL import Image

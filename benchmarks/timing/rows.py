@@ -5,11 +5,10 @@ from functools import partial
 
 from hyperinr.models.shipped import DEFAULT_ENCODER, DEFAULT_UPSCALER, shipped_names
 from hyperinr.steps.catalogue import STEPS
-from timing import calls, plain, served
+from timing import calls, served
 from timing.inputs import FILES, REFINE_STEPS, REFINED_IMAGES, TRAIN_STEPS, files
 
 FEW, MANY = "few-study", "many-study"
-PLAIN_PHOTO = "0.12mp.jpg"  # plain code is timed on this, and its time multiplied for larger ones
 
 
 def all_rows(bench, peer):
@@ -27,12 +26,11 @@ def _in_study(bench, study, roles, *arguments, **options):
     return _after(partial(bench.need, study, *roles), partial(bench.call, *arguments, **options))
 
 
-def _step_row(bench, name, study, **baseline):
+def _step_row(bench, name, study):
     """A step, in this process and as DVC runs it."""
     return {
         "step": partial(bench.step, name, study),
         "python": _in_study(bench, study, STEPS[name].inputs, calls.step, name, study, count=False),
-        **baseline,
     }
 
 
@@ -51,8 +49,7 @@ def _starting(bench):
 def _training(bench):
     rows = {}
     for folder, count in FILES.items():
-        baseline = partial(bench.call, plain.prepare, folder, count=False)
-        rows[f"prepare: {count:,} files"] = _step_row(bench, "prepare", f"{folder}-study", plain=baseline)
+        rows[f"prepare: {count:,} files"] = _step_row(bench, "prepare", f"{folder}-study")
     for folder, count in FILES.items():
         study, changes = f"{folder}-study", calls.train_changes(bench.setup, folder)
         command = partial(bench.cli, f"train {study}/data -o trained --set", *changes)
@@ -60,7 +57,6 @@ def _training(bench):
             "python": _in_study(bench, study, ["data"], calls.train, folder),
             "cli": _after(partial(bench.need, study, "data"), command),
             "step": partial(bench.step, "train", study),
-            "plain": _in_study(bench, study, ["data"], plain.train, folder, count=False),
         }
     del rows[f"train: {TRAIN_STEPS['many']} steps, 10,000 images"]["cli"]  # it only adds the same start-up
     return rows
@@ -68,92 +64,74 @@ def _training(bench):
 
 def _fields(bench):
     call, setup, small = bench.call, bench.setup, bench.setup.small_model
-    tenth = setup.amount(FILES["few"]) // 10
     rows = {
         "encode and render: one 32 px image": {
             "python": partial(call, calls.reconstruct, "few", 1),
             "served": partial(served.requests, bench, small, ["32.png"], 1),
-            "plain": partial(call, plain.reconstruct, 1, count=False),
         },
         "encode and render: 1,000 images": {
             "python": partial(call, calls.reconstruct, "few", None),
             "served": lambda: served.requests(bench, small, files(setup.folder / "few"), 1),
-            "plain": partial(call, plain.reconstruct, tenth, count=False, times=10),
         },
         "encode and render: 10,000 images": {
-            "python": partial(call, calls.reconstruct, "many", None, count=False),
-            "plain": partial(call, plain.reconstruct, tenth, count=False, times=100),
+            "python": partial(call, calls.reconstruct, "many", None, count=False)
         },
         "evaluate: 100 test images": {"step": partial(bench.step, "evaluate", FEW)},
     }
-    for title, model, path, times in [
-        ("a 32 px file", small, "32.png", 1),
-        ("1.2 megapixels", DEFAULT_ENCODER, "1.2mp.jpg", 10),
-        ("12 megapixels", DEFAULT_ENCODER, "12mp.jpg", 100),
+    for title, model, path in [
+        ("a 32 px file", small, "32.png"),
+        ("1.2 megapixels", DEFAULT_ENCODER, "1.2mp.jpg"),
+        ("12 megapixels", DEFAULT_ENCODER, "12mp.jpg"),
     ]:
-        part, count = path if times == 1 else PLAIN_PHOTO, times < 100
         rows[f"encode: {title}"] = {
             "python": partial(call, calls.encode, model, path),
             "cli": partial(bench.cli, f"encode {path} -o {path}.inr --model", model),
-            "plain": partial(call, plain.encode, model, path, count=False),
         }
-        encoded = partial(_encode_once, bench, model, path, part)
+        encoded = partial(_encode_once, bench, model, path)
         rows[f"render: {title}"] = {
-            "python": _after(encoded, partial(call, calls.render, path, count=count)),
+            "python": _after(encoded, partial(call, calls.render, path, count=path != "12mp.jpg")),
             "cli": _after(encoded, partial(bench.cli, f"render {path}.inr -o out.png")),
-            "plain": _after(encoded, partial(call, plain.render, part, count=False, times=times)),
         }
     del rows["encode: 12 megapixels"]["cli"], rows["render: 12 megapixels"]["cli"]
     return rows
 
 
-def _encode_once(bench, model, *paths):
-    for path in paths:
-        if not (bench.setup.folder / f"{path}.inr").exists():
-            bench.call(calls.encode, model, path, count=False)
+def _encode_once(bench, model, path):
+    if not (bench.setup.folder / f"{path}.inr").exists():
+        bench.call(calls.encode, model, path, count=False)
 
 
 def _optimising(bench):
     call, setup = bench.call, bench.setup
     steps, few_steps, fit_steps = map(setup.amount, (REFINE_STEPS, 20, 100))
 
-    def refine_small(*options, **counting):
+    def refine_small():
         paths = files(setup.folder / "few")[:REFINED_IMAGES]
-        return call(calls.refine, setup.small_model, paths, steps, *options, **counting)
+        return call(calls.refine, setup.small_model, paths, steps)
 
-    refine_large = partial(call, calls.refine, DEFAULT_ENCODER, ["256.png"], few_steps)
     rows = {
         f"refine: {REFINE_STEPS} steps, {REFINED_IMAGES} images of 32 px": {
             "python": refine_small,
             "step": partial(bench.step, "refine", FEW),
-            "plain": partial(refine_small, 1, "adam", count=False),
         },
         "refine: 20 steps, 256 px": {
-            "python": refine_large,
+            "python": partial(call, calls.refine, DEFAULT_ENCODER, ["256.png"], few_steps),
             "cli": partial(bench.cli, f"encode 256.png -o out.inr --refine {few_steps}"),
-            "plain": partial(refine_large, 1, "adam", count=False),
         },
     }
     for side in (32, 128):
         rows[f"fit: 100 steps, {side} px"] = {
             "python": partial(call, calls.fit, f"{side}.png", fit_steps),
             "cli": partial(bench.cli, f"fit {side}.png -o out.inr --steps {fit_steps}"),
-            "plain": partial(call, calls.fit, f"{side}.png", fit_steps, "adam", count=False),
         }
     return rows | {"fit: the study at 32 px, 50 steps": {"step": partial(bench.step, "fit", FEW)}}
 
 
 def _upscaling(bench, peer):
     call, setup = bench.call, bench.setup
-    serve, baseline = (
-        partial(served.requests, bench, DEFAULT_UPSCALER),
-        partial(call, plain.upscale, count=False),
-    )
+    serve = partial(served.requests, bench, DEFAULT_UPSCALER)
     rows = {
-        f"upscale: 128 to 512 px, {name}": {
-            "python": partial(call, calls.enlarge, name),
-            "plain": partial(call, plain.enlarge, name, count=False),
-        }
+        f"upscale: 128 to 512 px, {name}": {"python": partial(call, calls.enlarge, name)}
         for name in shipped_names()
         if name != DEFAULT_ENCODER
     }
@@ -165,7 +143,6 @@ def _upscaling(bench, peer):
         "upscale: a 64 px file": {
             "python": partial(call, calls.upscale, "64.png"),
             "served": partial(serve, ["64.png"], 2),
-            "plain": partial(baseline, "64.png"),
         },
         "upscale: 8 clients for a minute": {
             "served": partial(
@@ -175,22 +152,16 @@ def _upscaling(bench, peer):
         "upscale: 1,000 files": {
             "python": partial(bench.command, sys.executable, "-c", calls.UPSCALE_FOLDER, setup.device),
             "cli": partial(bench.cli, "upscale few -o by-command --scale 2"),
-            "plain": partial(baseline, "32.png", times=setup.amount(FILES["few"])),
         },
         "upscale: 100 test images, scored": {"step": partial(bench.step, "superres", FEW)},
-        "upscale: 0.12 megapixels": {
-            "python": partial(call, calls.upscale, PLAIN_PHOTO),
-            "plain": partial(baseline, PLAIN_PHOTO),
-        },
+        "upscale: 0.12 megapixels": {"python": partial(call, calls.upscale, "0.12mp.jpg")},
         "upscale: 1.2 megapixels": {
             "python": partial(call, calls.upscale, "1.2mp.jpg"),
             "served": partial(serve, ["1.2mp.jpg"], 2),
-            "plain": partial(baseline, PLAIN_PHOTO, times=10),
         },
         **{
             f"upscale: 12 megapixels to {kind}": {
-                "cli": partial(bench.cli, f"upscale 12mp.jpg -o out.{suffix} --scale 2"),
-                "plain": partial(baseline, PLAIN_PHOTO, f"plain.{suffix}", times=100),
+                "cli": partial(bench.cli, f"upscale 12mp.jpg -o out.{suffix} --scale 2")
             }
             for kind, suffix in [("JPEG", "jpg"), ("PNG", "png")]
         },
@@ -202,13 +173,11 @@ def _analysis(bench):
         f"embed: {count:,} files": {
             "python": partial(bench.call, calls.embed, folder, count=folder == "few"),
             "cli": partial(bench.cli, f"embed {folder} -o {folder}.npz --model", bench.setup.small_model),
-            "plain": partial(bench.call, plain.embed, count=False, times=count // FILES["few"]),
         }
         for folder, count in FILES.items()
     }
-    baseline = _in_study(bench, FEW, ["models"], plain.probe, FEW, count=False)
     return rows | {
-        "probe: 1,000 images": _step_row(bench, "probe", FEW, plain=baseline),
+        "probe: 1,000 images": _step_row(bench, "probe", FEW),
         "probe: 10,000 images": {"python": _step_row(bench, "probe", MANY)["python"]},
         "report: two models": {"step": partial(bench.step, "report", FEW)},
     }

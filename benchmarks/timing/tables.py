@@ -3,7 +3,7 @@
 import re
 from contextlib import suppress
 
-TITLES = {"python": "Python", "cli": "command", "step": "step", "served": "served", "plain": "plain"}
+TITLES = {"python": "Python", "cli": "command", "step": "step", "served": "served"}
 INTERFACES = list(TITLES)
 LOAD, PEER = "upscale: 8 clients for a minute", "upscale: 128 to 512 px, peer"
 TENFOLD = {
@@ -30,7 +30,7 @@ def duration(seconds):
 
 
 def cell(figures):
-    parts = [duration(figures["seconds"]) + "\\*" * ("times" in figures)]
+    parts = [duration(figures["seconds"])]
     parts += [f"{figures['peak_mb']:,.0f} MB"] if "peak_mb" in figures else []
     parts += [f"+{figures['added_mb']:,.0f} MB"] if "added_mb" in figures else []
     return ", ".join(parts + ([f"{figures['psnr']:.1f} dB"] if "psnr" in figures else []))
@@ -63,28 +63,16 @@ def _headlines(rows):
         lambda: f"{duration(seconds(one))} (`{rows[one]['python']['model']}`)",
     )
     add("the same in batches, for each image", lambda: duration(seconds(batches) / 1000))
-    ratio("speed in batches, over plain code", (batches, "plain"), (batches,))
-    ratio("speed in batches, over hyperinr itself on one image at a time", (one,), (batches,), 1000)
-    add("`hyperinr --help`", lambda: duration(seconds("start: --help", "cli")))
+    ratio("speed in batches, over one image at a time", (one,), (batches,), 1000)
     ratio(
-        "time of `hyperinr upscale` on a small file, over a bare `import torch`",
+        "time of `upscale` on a small file, over `import torch`",
         ("start: upscale a 64 px file", "cli"),
         ("start: import torch",),
     )
-    ratio("time of `hyperinr upscale` on 1,000 small files, over a script's", (folder, "cli"), (folder,))
+    ratio("time of `upscale` on 1,000 files, over a loop with the API", (folder, "cli"), (folder,))
     for what, pairs in TENFOLD.items():
         for feature, small, large in pairs:
             ratio(f"time to {feature} ten times {what}", (f"{feature}: {large}",), (f"{feature}: {small}",))
-    for kind in ("JPEG", "PNG"):
-        name = f"upscale: 12 megapixels to {kind}"
-        add(
-            f"`hyperinr upscale` of a 12-megapixel JPEG at 2x, to {kind}",
-            lambda name=name: cell(rows[name]["cli"]),
-        )
-    peer = rows.get(PEER, {}).get("python")
-    for name in [name for name in rows if "128 to 512" in name and name != PEER and "python" in rows[name]]:
-        lead = f", {number(peer['seconds'] / seconds(name))} times as fast as {peer['name']}" if peer else ""
-        lines.append([f"128 to 512 px with `{name.rpartition(' ')[2]}`", duration(seconds(name)) + lead])
     return _table(["job", "measured"], lines)
 
 
