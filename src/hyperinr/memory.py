@@ -8,6 +8,7 @@ from hyperinr.errors import HyperinrError
 
 # A container's limit, under cgroups 2 and 1.
 LIMIT_FILES = Path("/sys/fs/cgroup/memory.max"), Path("/sys/fs/cgroup/memory/memory.limit_in_bytes")
+TRIFLE = 2**24  # bytes that are not worth the time of asking
 
 
 def free_memory() -> int:
@@ -19,7 +20,7 @@ def free_memory() -> int:
 
 
 def require_memory(need: float, job: str, remedy: str) -> None:
-    if need > (free := free_memory()):
+    if need > TRIFLE and need > (free := free_memory()):
         raise HyperinrError(
             f"{job} needs about {need / 1e9:,.1f} GB of memory, and {free / 1e9:,.1f} GB is free: {remedy}."
         )

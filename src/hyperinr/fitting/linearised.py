@@ -4,6 +4,7 @@ The output and the units are those of the one forward pass, and autograd gives e
 """
 
 from collections.abc import Callable
+from functools import cached_property
 
 import torch
 from torch import Tensor
@@ -12,27 +13,39 @@ from hyperinr.inr.lattice import LatticeInputs
 from hyperinr.inr.mlp import Inputs, Mlp
 
 
-def with_slope(function: Callable[[Tensor], Tensor], values: Tensor) -> tuple[Tensor, Tensor]:
-    """An elementwise function's result, and its derivative."""
-    with torch.enable_grad():
-        result = function(values := values.detach().requires_grad_())
-    (slope,) = torch.autograd.grad(result, values, values.new_ones(()).expand_as(result))
-    return result.detach(), slope
+class Elementwise:
+    """An elementwise function at some values: its result, and its derivative once that is asked for."""
+
+    def __init__(self, function: Callable[[Tensor], Tensor], values: Tensor) -> None:
+        self.values = values.detach().requires_grad_()
+        with torch.enable_grad():
+            self.traced = function(self.values)
+        self.result = self.traced.detach()
+
+
+def slopes_of(steps: list[Elementwise]) -> list[Tensor]:
+    ones = [step.values.new_ones(()).expand_as(step.result) for step in steps]
+    return list(torch.autograd.grad([step.traced for step in steps], [step.values for step in steps], ones))
 
 
 class Linearised:
     """Layers are (batch, outputs, inputs + 1), already `scaled`."""
 
     def __init__(self, mlp: Mlp, layers: list[Tensor], first: Inputs | LatticeInputs) -> None:
-        self.layers, self.inputs, self.slopes = layers, [first], list[Tensor]()
+        self.layers, self.inputs, self._activations = layers, [first], list[Elementwise]()
 
-        def step(sums: Tensor, index: int) -> Inputs:
-            units, slope = with_slope(lambda values: mlp.backbone.activate(values, index), sums)
-            self.inputs.append(inputs := Inputs.of(units))
-            self.slopes.append(slope)
+        def activate(sums: Tensor, index: int) -> Inputs:
+            self._activations.append(Elementwise(lambda values: mlp.backbone.activate(values, index), sums))
+            self.inputs.append(inputs := Inputs.of(self._activations[-1].result))
             return inputs
 
-        self.output = mlp.from_first_sums(first.through(layers[0]), layers[1:], activate=step)
+        self.output = mlp.from_first_sums(first.through(layers[0]), layers[1:], activate=activate)
+
+    @cached_property
+    def slopes(self) -> list[Tensor]:
+        """Not needed after a step that is rejected or the last."""
+        activations, self._activations = self._activations, []
+        return slopes_of(activations)
 
     def backward(self, errors: Tensor) -> list[Tensor]:
         """Errors at the output, (batch, channels, points), carried back to each layer's sums."""

@@ -6,8 +6,10 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from hyperinr.fitting.linearised import Linearised, with_slope
+from hyperinr.fitting.linearised import Elementwise, Linearised, slopes_of
 from hyperinr.inr.field import Field, Size
+from hyperinr.inr.lattice import LatticeInputs
+from hyperinr.inr.mlp import Inputs
 from hyperinr.inr.one_cell import pixel_centres
 from hyperinr.inr.residual import ResidualField
 from hyperinr.inr.tiling import Tile, tiles
@@ -53,6 +55,7 @@ class OneCell:
         self.tiles = tiles(range(size[0]), range(size[1]), (max(pixels // size[1], 1), pixels))
         self.keeps = units * size[0] * size[1] <= KEPT_UNITS
         self.next_refresh = 0
+        self.first_inputs: dict[Tile, Inputs | LatticeInputs] = {}
 
     def start(self) -> list[Tensor]:
         layers = (layer.expand(len(self.field), 1, 1, -1, -1) for layer in self.field.layers())
@@ -71,8 +74,8 @@ class OneCell:
         values = torch.cat([network.output for _, network in self._parts()], dim=2)
         self.slope = values.new_ones(())
         if isinstance(self.field, ResidualField):
-            values, self.slope = with_slope(self.field.squash, values)
-            values = self.base + values
+            squashed = Elementwise(self.field.squash, values)
+            values, (self.slope,) = self.base + squashed.result, slopes_of([squashed])
         return self._as_images(values)
 
     def gradient(self, errors: Tensor) -> list[Tensor]:
@@ -100,10 +103,14 @@ class OneCell:
     def _part(self, tile: Tile) -> tuple[slice, Linearised]:
         """A tile's run of pixels, and the network there."""
         rows, columns = tile
-        coords = pixel_centres(self.size, rows, columns, self.field.device).T[None]
+        if (inputs := self.first_inputs.get(tile)) is None:
+            coords = pixel_centres(self.size, rows, columns, self.field.device).T[None]
+            inputs = self.mlp.inputs(coords, len(columns))
+            if self.keeps:
+                self.first_inputs[tile] = inputs
         first = rows.start * self.size[1] + columns.start
-        network = Linearised(self.mlp, self.weights, self.mlp.inputs(coords, len(columns)))
-        return slice(first, first + coords.shape[2]), network
+        network = Linearised(self.mlp, self.weights, inputs)
+        return slice(first, first + len(rows) * len(columns)), network
 
     def _refresh(self, squared_error: Tensor) -> None:
         """Invert, for each layer, the covariances of its inputs and of the errors that reach its outputs."""
@@ -152,4 +159,6 @@ def _inverse(gram: Tensor, share: float, extra: Tensor | int = 0) -> Tensor:
     damping = share * _mean_diagonal(gram) + extra
     identity = torch.eye(gram.shape[-1], device=gram.device)
     factor, failed = torch.linalg.cholesky_ex(gram + damping.view(-1, 1, 1) * identity)
-    return torch.cholesky_inverse(torch.where(failed.view(-1, 1, 1) > 0, identity, factor))
+    factor = torch.where(failed.view(-1, 1, 1) > 0, identity, factor)
+    root = torch.linalg.solve_triangular(factor, identity, upper=False)  # quicker than cholesky_inverse
+    return root.mT @ root

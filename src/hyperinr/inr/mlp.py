@@ -10,7 +10,6 @@ from typing import Self
 
 import torch
 from torch import Tensor
-from torch.nn import functional
 
 from hyperinr.inr.backbones.backbone import Backbone
 from hyperinr.inr.lattice import Lattice, LatticeInputs
@@ -24,7 +23,8 @@ class Inputs:
 
     @classmethod
     def of(cls, units: Tensor) -> Self:
-        return cls(functional.pad(units, (0, 0, 0, 1), value=1.0))
+        ones = units.new_ones(*units.shape[:-2], 1, units.shape[-1])
+        return cls(torch.cat([units, ones], dim=-2))
 
     def through(self, layer: Tensor) -> Tensor:
         if layer.dim() == self.units.dim() == 3:

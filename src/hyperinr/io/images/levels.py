@@ -54,7 +54,9 @@ class Levels:
     def of_each(cls, images: Tensor) -> list[Self]:
         """Of each image of a batch. Most are plainly 8-bit or wide, which one look at all of them tells."""
         sample = _sample(images).flatten(1)
-        kinds = torch.stack([_is_8_bit(sample), _is_wide(sample)], dim=1).tolist()
+        if all(are_8_bit := _is_8_bit(sample).tolist()):
+            return [cls()] * len(images)
+        kinds = zip(are_8_bit, _is_wide(sample).tolist(), strict=True)
         return [
             cls() if is_8_bit else cls(depth=16) if is_wide else cls.of(image)
             for (is_8_bit, is_wide), image in zip(kinds, images.split(1), strict=True)
@@ -141,12 +143,12 @@ def _bulk(images: Tensor) -> tuple[float, float]:
 
 def _sample(images: Tensor) -> Tensor:
     stride = max(math.isqrt(images[0].numel() // SAMPLED_VALUES), 1)
-    return images.detach()[..., ::stride, ::stride]
+    return images.detach()[..., ::stride, ::stride] if stride > 1 else images.detach()
 
 
 def _is_8_bit(values: Tensor) -> Tensor:
     """Along the last axis. 8 bits hold no detail that a network would miss."""
-    return (255 * values - (255 * values).round()).abs().amax(dim=-1) < 1e-3
+    return values.mul(255).add_(1e-3).frac_().abs_().amax(dim=-1) < 2e-3
 
 
 def _is_wide(values: Tensor) -> Tensor:
