@@ -1,4 +1,7 @@
-# Stages depend on outputs/code/STEP.txt, a hash of the installed code that the step runs.
+# A stage depends on its file in outputs/code, which changes with the code and the settings that it uses.
+vars:
+  - studies: {}  # params.yaml adds to these
+
 stages:
   source:
     desc: Copy a local folder's images for DVC to version; with --in-place, only check them
@@ -14,7 +17,7 @@ stages:
     cmd: hyperinr step code --source outputs/source -o outputs/code
     always_changed: true
     deps: [outputs/source/fingerprint.txt]
-    params: [project, data, models, lpips, evaluate, refine, probe, superres, fit, report, tracking]
+    params: [{params.yaml: null}]
     outs:
       - outputs/code: {cache: false}
 
@@ -30,7 +33,7 @@ stages:
     do:
       desc: Train one model; an interrupted run resumes from .checkpoints
       cmd: hyperinr step train --model ${key} --data outputs/data --checkpoints .checkpoints -o outputs/models/${key}
-      deps: [outputs/code/train.txt, outputs/data]
+      deps: ["outputs/code/models/${key}.txt", outputs/data]
       params: ["models.${key}"]
       outs: ["outputs/models/${key}"]
 
@@ -38,46 +41,49 @@ stages:
     desc: Score one-pass reconstruction beside PCA and a thumbnail
     cmd: hyperinr step evaluate --data outputs/data --models outputs/models -o outputs/evaluate
     deps: [outputs/code/evaluate.txt, outputs/data, outputs/models]
-    params: [models, evaluate, lpips]
     outs: [outputs/evaluate]
 
   refine:
     desc: Score refinement against steps and seconds
     cmd: hyperinr step refine --data outputs/data --models outputs/models -o outputs/refine
     deps: [outputs/code/refine.txt, outputs/data, outputs/models]
-    params: [models, refine]
     outs: [outputs/refine]
 
   probe:
     desc: Classify from pixels, latents and generated weights
     cmd: hyperinr step probe --data outputs/data --models outputs/models -o outputs/probe
     deps: [outputs/code/probe.txt, outputs/data, outputs/models]
-    params: [models, probe]
     outs: [outputs/probe]
 
   superres:
     desc: Score super-resolution against bicubic
     cmd: hyperinr step superres --data outputs/data --models outputs/models -o outputs/superres
     deps: [outputs/code/superres.txt, outputs/data, outputs/models]
-    params: [models, superres, lpips]
     outs: [outputs/superres]
 
   fit:
     desc: Fit one image with each backbone and no hypernetwork
     cmd: hyperinr step fit -o outputs/fit
     deps: [outputs/code/fit.txt]
-    params: [fit]
     outs: [outputs/fit]
+
+  study:
+    foreach: ${studies}
+    do:
+      desc: Run a further study, such as a plugin's
+      cmd: hyperinr step ${key} --data outputs/data --models outputs/models -o outputs/studies/${key}
+      deps: ["outputs/code/${key}.txt", outputs/data, outputs/models]
+      outs: ["outputs/studies/${key}"]
 
   report:
     desc: Write reports/index.html and publish the results to MLflow
     cmd: >-
       hyperinr step report --data outputs/data --models outputs/models --evaluate outputs/evaluate
-      --refine outputs/refine --probe outputs/probe --superres outputs/superres --fit outputs/fit -o reports
+      --refine outputs/refine --probe outputs/probe --superres outputs/superres --fit outputs/fit
+      --studies outputs/studies -o reports
     deps:
       [outputs/code/report.txt, outputs/data, outputs/models,
-       outputs/evaluate, outputs/refine, outputs/probe, outputs/superres, outputs/fit]
-    params: [project, report, tracking]
+       outputs/evaluate, outputs/refine, outputs/probe, outputs/superres, outputs/fit, outputs/studies]
     outs: [reports]
 
   register:
@@ -85,7 +91,6 @@ stages:
     cmd: hyperinr step register --data outputs/data --models outputs/models --report reports -o outputs/register
     always_changed: true  # DVC cannot see what the store holds
     deps: [outputs/code/register.txt, outputs/data, outputs/models, reports/publication.json]
-    params: [project, lpips, tracking]
     outs: [outputs/register]
 
 metrics:

@@ -4,6 +4,7 @@ python pipeline.py compile -o FILE | local | submit --host URL | wait RUN --host
 """
 
 import sys
+from functools import reduce
 
 from hyperinr.errors import HyperinrError, require_extra
 
@@ -17,19 +18,23 @@ from kfp import dsl
 from components.evaluate import evaluate
 from components.fingerprint import fingerprint
 from components.fit import fit
+from components.gather import gather
 from components.prepare import prepare
 from components.probe import probe
 from components.refine import refine
 from components.register import register
 from components.report import report
+from components.study import study
 from components.superres import superres
 from components.train import train
 from hyperinr.pipeline.kubeflow.commands import main
 from hyperinr.pipeline.kubeflow.plan import Plan
 
+NAMED = {component.name: component for component in (evaluate, refine, probe, superres, fit)}
+
 
 def build(plan: Plan):
-    def add(step, component, **inputs):
+    def add(step, component, /, **inputs):
         return plan.place(component(settings=plan.settings_for(step), **inputs), step)
 
     @dsl.pipeline(name=plan.settings.project)
@@ -55,16 +60,29 @@ def build(plan: Plan):
             )
             plan.place(training, "train")
 
-        def after_training(step, component, **inputs):
-            models = dsl.Collected(training.outputs["model"])  # the compiler lets only one task use each
-            return add(step, component, data=data, models=models, **inputs).outputs["results"]
+        def trained():  # the compiler lets only one task use each Collected
+            return {"data": data, "models": dsl.Collected(training.outputs["model"])}
 
-        studies = {"evaluate": evaluate, "refine": refine, "probe": probe, "superres": superres}
-        results = {step: after_training(step, studies[step], gpus=plan.gpus(step)) for step in studies}
-        results["fit"] = add("fit", fit, gpus=plan.gpus("fit")).outputs["results"]
-        written = after_training("report", report, git_commit=git_commit, **results)
-        after_training(
-            "register", register, gpus=plan.gpus("register"), git_commit=git_commit, report=written
+        results, further = {}, []
+        for name, chosen in plan.studies.items():
+            if name in NAMED:
+                inputs = trained() if chosen.needs_models else {}
+                results[name] = add(name, NAMED[name], gpus=plan.gpus(name), **inputs).outputs["results"]
+            else:
+                task = add(name, study, name=name, gpus=plan.gpus(name), **trained()).set_display_name(name)
+                further.append(task.outputs["results"])
+        if further:
+            results["studies"] = reduce(
+                lambda a, b: plan.place(gather(first=a, second=b), "gather").output, further
+            )
+        written = add("report", report, git_commit=git_commit, **trained(), **results).outputs["results"]
+        add(
+            "register",
+            register,
+            gpus=plan.gpus("register"),
+            git_commit=git_commit,
+            report=written,
+            **trained(),
         )
         return written
 

@@ -11,16 +11,15 @@ import torch
 
 import hyperinr
 from hyperinr.data.prepared import PreparedData
-from hyperinr.evaluation.probe import Probing
-from hyperinr.evaluation.probe_results import ProbeResults
-from hyperinr.evaluation.results import write_json
 from hyperinr.inr.weights import HeldWeights
 from hyperinr.metrics.pixels import psnr
 from hyperinr.models.features import FEATURE_GAIN
 from hyperinr.models.layers import OUTPUT_GAIN
 from hyperinr.models.vectors import pooled
-from hyperinr.settings.analysis import ProbeSettings
-from hyperinr.steps.probe import labelled_task
+from hyperinr.studies.probe import LinearProbe, ProbeResults
+from hyperinr.studies.probe.classifier import Probing
+from hyperinr.studies.probe.measure import labelled_task
+from hyperinr.studies.results import write_json
 
 IMAGES = 1000
 
@@ -57,7 +56,7 @@ def main():
         return pooled(model.fold_weights([last.flatten(3).movedim(3, 1)]), args.max_features)
 
     probing = Probing(labelled_task(data, None, ProbeResults()), visible_weights, "visible weights")
-    [(probe, _)] = probing.test(probing.fit(ProbeSettings().regularisation))
+    [(probe, _)] = probing.test(probing.fit(LinearProbe().regularisation))
     record = dict(zip(("intact_psnr", "ablated_psnr"), ablation(model, data), strict=True))
     record |= probe.figures("visible") | {"visible_share": visible.shape[1] / len(visible)}
     write_json(args.output, record)

@@ -13,14 +13,14 @@ from pathlib import Path
 import skimage.data
 import torch
 
-from hyperinr.evaluation.fitting import Subject, cameraman, fit_with_adam
 from hyperinr.fitting.networks import parameter_count
 from hyperinr.fitting.single_image import fit_image
 from hyperinr.io.images.reading import as_picture
 from hyperinr.io.images.resizing import resize, shrink
 from hyperinr.metrics.pixels import psnr
 from hyperinr.models.devices import keep_freed_memory, pick_device
-from hyperinr.settings import load_settings, preset_path
+from hyperinr.pipeline.params import load_settings, preset_path
+from hyperinr.studies.fit.measure import Subject, cameraman, fit_with_adam
 
 REFERENCE_PSNR = 51.83
 TIMED_ADAM_STEPS = 8

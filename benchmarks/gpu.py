@@ -12,7 +12,7 @@ from pathlib import Path
 import torch
 
 from hyperinr.data.prepared import PreparedData
-from hyperinr.settings import load_settings, preset_path
+from hyperinr.pipeline.params import load_settings, preset_path
 from hyperinr.training.loop import train
 from hyperinr.training.validation import score
 

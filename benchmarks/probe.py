@@ -14,16 +14,15 @@ import torch
 
 import hyperinr
 from hyperinr.data.prepared import PreparedData
-from hyperinr.evaluation.probe import Probing
-from hyperinr.evaluation.probe_results import ProbeResults
-from hyperinr.evaluation.results import write_json
 from hyperinr.models.vectors import features
-from hyperinr.settings.analysis import ProbeSettings
-from hyperinr.steps.probe import labelled_task
+from hyperinr.studies.probe import LinearProbe, ProbeResults
+from hyperinr.studies.probe.classifier import Probing
+from hyperinr.studies.probe.measure import labelled_task
+from hyperinr.studies.results import write_json
 
 
 def main() -> None:
-    defaults, parser = ProbeSettings(), argparse.ArgumentParser(description=__doc__)
+    defaults, parser = LinearProbe(), argparse.ArgumentParser(description=__doc__)
     parser.add_argument("model")
     parser.add_argument("data", help="prepared data with labels")
     parser.add_argument("--max-features", type=int, default=defaults.max_features)

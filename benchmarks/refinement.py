@@ -14,9 +14,9 @@ import torch
 from torch import Tensor
 
 import hyperinr
+from hyperinr.data.batches import batches, first_rows
 from hyperinr.data.prepared import PreparedData
-from hyperinr.evaluation.batches import batches, first_rows
-from hyperinr.evaluation.refinement import best_adam_rate, between_pixels, progress, starting_fields
+from hyperinr.studies.refine.measure import best_adam_rate, between_pixels, progress, starting_fields
 
 STEPS, FEW_STEPS = 50, 10
 

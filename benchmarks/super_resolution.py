@@ -13,13 +13,14 @@ from pathlib import Path
 import torch
 
 import hyperinr
-from hyperinr.evaluation.enlargement import DEGRADATIONS, score_enlargement
-from hyperinr.evaluation.results import BICUBIC, CLEAN, LANCZOS
 from hyperinr.io.images.reading import read_picture
 from hyperinr.io.jobs.plans import find_inputs
 from hyperinr.metrics.lpips import load_lpips
+from hyperinr.metrics.scores import BICUBIC, LANCZOS
 from hyperinr.models.devices import pick_device
-from hyperinr.settings.analysis import LpipsSettings
+from hyperinr.settings.lpips import LpipsSettings
+from hyperinr.studies.superres import CLEAN
+from hyperinr.studies.superres.enlargement import DEGRADATIONS, score_enlargement
 
 SCALES = ["1.25", "1.5", "2", "2.5", "2x3", "3", "4", "6", "8", "16"]
 REAL_FILES = [name for name in DEGRADATIONS if name != CLEAN]

@@ -8,4 +8,4 @@ def fit(settings: str, gpus: int, results: Output[Artifact], metrics: Output[Met
     """Fit one image with each backbone and no hypernetwork."""
     from hyperinr.pipeline.kubeflow import tasks
 
-    tasks.fit(settings, gpus, results, metrics)
+    tasks.study("fit", settings, gpus, None, [], results, metrics)

@@ -34,14 +34,14 @@ def shared_data():
 
 @pytest.fixture(scope="session")
 def smoke_settings():
-    from hyperinr.settings import load_settings, preset_path
+    from hyperinr.pipeline.params import load_settings, preset_path
 
     return load_settings(preset_path("smoke"))
 
 
 @pytest.fixture(scope="session")
 def smoke_data(smoke_settings, tmp_path_factory):
-    from hyperinr.steps.catalogue import run_step
+    from hyperinr.pipeline.steps import run_step
 
     folder = tmp_path_factory.mktemp("smoke") / "data"
     run_step("prepare", smoke_settings, folder)

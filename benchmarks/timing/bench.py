@@ -16,7 +16,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from statistics import median
 
-from hyperinr.steps.catalogue import STEPS
+from hyperinr.pipeline.steps import STEPS
 
 PRELOADED = ["hyperinr.api.loading", "torch._dynamo", "torch.utils.flop_counter"]
 MODELS = {"few-study": ["encoder", "upscaler"], "many-study": ["encoder"]}
@@ -107,8 +107,9 @@ class Bench:
 
 
 def run_step(setup, name, study, output, model=None):
-    from hyperinr.settings import load_settings
     from hyperinr.steps import catalogue
+
+    from hyperinr.pipeline.params import load_settings
 
     folders = {role: Path(study, role) for role in STEPS[name].inputs}
     settings = load_settings(Path(study, "params.yaml"))

@@ -44,7 +44,7 @@ def write_inputs(setup):
 
 def _write_project(setup, folder):
     """The `folder` preset, with short budgets and without LPIPS, which needs a download."""
-    from hyperinr.settings import load_settings, preset_path
+    from hyperinr.pipeline.params import load_settings, preset_path
 
     params = load_settings(preset_path("folder")).model_dump(mode="json")
     params["models"] = dict(zip(MODELS[f"{folder}-study"], params["models"].values(), strict=False))

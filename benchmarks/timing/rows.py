@@ -4,7 +4,7 @@ import sys
 from functools import partial
 
 from hyperinr.models.shipped import DEFAULT_ENCODER, DEFAULT_UPSCALER, shipped_names
-from hyperinr.steps.catalogue import STEPS
+from hyperinr.pipeline.steps import STEPS
 from timing import calls, served
 from timing.inputs import FILES, REFINE_STEPS, REFINED_IMAGES, TRAIN_STEPS, files
 

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from hyperinr.models.hypernetwork import Hypernetwork
     from hyperinr.registry import register
     from hyperinr.settings.section import Section
+    from hyperinr.studies.study import Study
     from hyperinr.tasks.task import Task
     from hyperinr.training.losses.loss import Loss
 
@@ -28,6 +29,7 @@ __all__ = [
     "Picture",
     "Section",
     "Source",
+    "Study",
     "Task",
     "fit",
     "load",
@@ -44,6 +46,7 @@ _MODULES = {
     "Picture": "hyperinr.io.images.picture",
     "Section": "hyperinr.settings.section",
     "Source": "hyperinr.data.sources.source",
+    "Study": "hyperinr.studies.study",
     "Task": "hyperinr.tasks.task",
     "fit": "hyperinr.api.loading",
     "load": "hyperinr.api.loading",

@@ -3,8 +3,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from hyperinr.evaluation import comparison
 from hyperinr.metrics import lpips as perceptual
+from hyperinr.metrics import pictures as comparison
 from tests.io.images.files import noise, save
 
 

@@ -9,7 +9,7 @@ from pydantic_core import to_jsonable_python
 from ruamel.yaml import YAML
 
 from hyperinr.cli.main import COMMANDS
-from hyperinr.settings import Settings, preset_names
+from hyperinr.pipeline.params import Settings, preset_names
 from hyperinr.settings.section import Section
 
 ROOT = Path(__file__).parents[2]

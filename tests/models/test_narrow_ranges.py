@@ -7,12 +7,13 @@ import torch
 
 import hyperinr
 from hyperinr.errors import HyperinrError
-from hyperinr.evaluation.results import BICUBIC, CLEAN, SuperresResults
 from hyperinr.io.images.resizing import quantize, resize, shrink
+from hyperinr.metrics.scores import BICUBIC
 from hyperinr.models.folder import save_model
-from hyperinr.settings import load_settings, preset_path
+from hyperinr.pipeline.params import load_settings, preset_path
+from hyperinr.pipeline.steps import run_step
 from hyperinr.settings.model import ModelSettings
-from hyperinr.steps.catalogue import run_step
+from hyperinr.studies.superres import CLEAN, SuperresResults
 from hyperinr.training.loop import train
 from tests.data.folders import prepare_folder, save
 

@@ -6,10 +6,10 @@ from skimage import data
 
 import hyperinr
 from hyperinr.cli.main import main
-from hyperinr.evaluation.enlargement import DEGRADATIONS
 from hyperinr.io.images.resizing import resize, shrink
 from hyperinr.metrics.pixels import psnr
 from hyperinr.models.shipped import SHIPPED, shipped_names
+from hyperinr.studies.superres.enlargement import DEGRADATIONS
 
 
 @pytest.fixture(scope="module")

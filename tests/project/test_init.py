@@ -5,7 +5,7 @@ import pytest
 from dvc.repo import Repo
 
 from hyperinr.cli.main import main
-from hyperinr.settings import load_settings, preset_path
+from hyperinr.pipeline.params import load_settings, preset_path
 from tests.data.folders import contents
 
 CHECKOUT = Path(__file__).parents[2]

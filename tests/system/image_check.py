@@ -12,9 +12,9 @@ from ruamel.yaml import YAML
 import hyperinr
 import pipeline
 from hyperinr.pipeline.kubeflow.commands import main
-from hyperinr.settings import preset_path
+from hyperinr.pipeline.params import preset_path
+from hyperinr.pipeline.steps import STEPS
 from hyperinr.settings.cluster import size_in_bytes
-from hyperinr.steps.catalogue import STEPS
 from tests.system import pods, processes, servers
 
 pytestmark = pytest.mark.system

@@ -26,7 +26,7 @@ def run(argv):
         patch.setattr(stepping, "Soap", Descent)
         patch.setattr(loop, "initialise", lambda *_: None)
         patch.setattr(hardware, "has_bfloat16", lambda _: False)
-        patch.setattr("hyperinr.steps.train.live_log", lambda _: None)
+        patch.setattr("hyperinr.pipeline.train.live_log", lambda _: None)
         return main([str(word) for word in argv])
 
 

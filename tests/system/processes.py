@@ -5,6 +5,7 @@ import shutil
 import signal
 import socket
 import subprocess
+import sys
 import sysconfig
 import time
 import urllib.request
@@ -43,6 +44,14 @@ def program(name):
 
 def environment(env=None):
     return {**os.environ, "PATH": search_path(), "OMP_NUM_THREADS": "1", **(env or {})}
+
+
+def imports_torch(arguments, folder, first="pass"):
+    """Run a hyperinr command, which must succeed, after the code `first`."""
+    program = f"{first}; import sys; from hyperinr.cli.main import main; assert not main({arguments!r})"
+    return (
+        "True" in run([sys.executable, "-c", f"{program}; print('torch' in sys.modules)"], cwd=folder).stdout
+    )
 
 
 def run(command, *, cwd=None, env=None, check=True, **options):

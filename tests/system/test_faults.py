@@ -13,9 +13,10 @@ from ruamel.yaml import YAML
 from hyperinr.data.prepared import PreparedData
 from hyperinr.io import s3
 from hyperinr.models.folder import load_model
+from hyperinr.pipeline.marker import MARKER
+from hyperinr.pipeline.params import load_settings, preset_path
+from hyperinr.pipeline.steps import run_step
 from hyperinr.pipeline.tracking.store import connect
-from hyperinr.settings import load_settings, preset_path
-from hyperinr.steps.catalogue import MARKER, run_step
 from hyperinr.training.checkpoints import read_checkpoint
 from hyperinr.training.loop import train
 from hyperinr.training.record import TrainingRecord

@@ -23,7 +23,7 @@ from hyperinr.pipeline.kubeflow.datasets import StoredData
 from hyperinr.pipeline.kubeflow.encoding import encode
 from hyperinr.pipeline.kubeflow.environment import IN_CLUSTER
 from hyperinr.pipeline.kubeflow.plan import Plan
-from hyperinr.settings import load_settings, preset_path
+from hyperinr.pipeline.params import load_settings, preset_path
 from hyperinr.training.record import TrainingRecord
 from tests.pipeline.kubeflow.kubeflow_api import kubeflow_api
 from tests.system import processes
@@ -131,7 +131,7 @@ def test_submit_sends_the_hash_of_current_pushed_data_only(project, clone, s3_se
 
         assert "stale: data.limit has changed" in submit("--set=data.limit=77")[1]
         with pytest.MonkeyPatch.context() as patch:
-            patch.setattr("hyperinr.steps.source.source_fingerprint", lambda data: "other images")
+            patch.setattr("hyperinr.pipeline.source.source_fingerprint", lambda data: "other images")
             assert "stale: their source" in submit()[1]
 
         config = clone / ".dvc" / "config"

@@ -11,10 +11,10 @@ import requests
 
 from hyperinr.cli.main import main
 from hyperinr.models.folder import load_model
+from hyperinr.pipeline.params import load_settings, preset_path
+from hyperinr.pipeline.steps import run_step
 from hyperinr.pipeline.tracking.publishing import PUBLICATION
 from hyperinr.pipeline.tracking.store import connect
-from hyperinr.settings import load_settings, preset_path
-from hyperinr.steps.catalogue import run_step
 from hyperinr.training.record import TrainingRecord
 from tests.pipeline.tracking.helpers import curve, from_base64, noise, runs_of, to_base64, write_report
 from tests.system import processes

@@ -6,9 +6,9 @@ import re
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from hyperinr.steps import register
-from tests.evaluation.datasets import smooth_images, write_data
-from tests.evaluation.studies import ENLARGING, GLOBAL, LOCAL, Study
+from hyperinr.pipeline import register
+from tests.studies.datasets import smooth_images, write_data
+from tests.studies.running import ENLARGING, GLOBAL, LOCAL, Study
 from tests.system import processes
 
 pytestmark = pytest.mark.system

@@ -8,8 +8,8 @@ import pytest
 from PIL import Image
 from playwright.sync_api import sync_playwright
 
-from tests.evaluation.datasets import smooth_images, write_data
-from tests.evaluation.studies import ENLARGING, GLOBAL, LOCAL, Study
+from tests.studies.datasets import smooth_images, write_data
+from tests.studies.running import ENLARGING, GLOBAL, LOCAL, Study
 from tests.system.processes import program
 
 pytestmark = pytest.mark.system

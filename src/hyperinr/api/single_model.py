@@ -16,10 +16,11 @@ from hyperinr.io.atomic import whole_folder
 from hyperinr.io.paths import user_path
 from hyperinr.models.devices import pick_device
 from hyperinr.models.folder import MODEL_FILE, save_model
+from hyperinr.pipeline.hashing import training_hash
 from hyperinr.settings.data import DataSettings
-from hyperinr.steps.hashing import code_hash
 from hyperinr.training.loop import train
 from hyperinr.training.record import RECORD_FILE, TrainingRecord
+from hyperinr.training.setup import Setup
 
 
 def train_single_model(
@@ -49,7 +50,7 @@ def train_single_model(
             name,
             settings,
             prepared,
-            code_hash=code_hash("train"),
+            code_hash=training_hash(Setup.of(settings, prepared.size).parts),
             checkpoints=str(work),
             device=device,
             initial=start.model if start else None,

@@ -16,11 +16,10 @@ from hyperinr.io.paths import user_path
 from hyperinr.models.architecture import Architecture
 from hyperinr.models.folder import load_model
 from hyperinr.models.hypernetwork import Hypernetwork
+from hyperinr.pipeline.params import Settings, load_settings, parse_settings, preset_path, read_tree
 from hyperinr.pipeline.scaffold import source_for_folder
-from hyperinr.settings import Settings, load_settings, preset_path
 from hyperinr.settings.data import DataSettings
 from hyperinr.settings.model import SPECIAL_TRAIN_KEYS, ModelSettings, TrainSettings
-from hyperinr.settings.params import parse_settings, read_tree
 from hyperinr.training.recipe import gentle_recipe
 
 DEFAULT_PRESET = "folder"
@@ -64,7 +63,7 @@ def single_settings(
 
     def parsed(entry: dict[str, Any], later: Sequence[str], *, check_models: bool = True) -> Settings:
         return parse_settings(
-            tree | {"models": {name: entry}}, [*overrides, *later], str(path), check_models=check_models
+            tree | {"models": {name: entry}}, [*overrides, *later], path, check_models=check_models
         )
 
     # The preset's keys give way where they do not apply to the chosen task, hypernetwork or backbone.

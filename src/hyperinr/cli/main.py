@@ -1,4 +1,4 @@
-"""Turn images into coordinate networks in one pass, and train the hypernetworks that do it."""
+"""Turn images into implicit neural representations in one pass, and train the hypernetworks that do it."""
 
 import gc
 import importlib
@@ -17,8 +17,10 @@ from hyperinr import __version__
 from hyperinr.cli.options import local_path
 from hyperinr.errors import UsageError
 from hyperinr.io.jobs.running import explain
+from hyperinr.plugins import VARIABLE, import_plugins, named_in_variable
 
 COMMANDS = ("init", "train", "encode", "render", "upscale", "fit", "embed", "score", "info", "ui", "step")
+PLUGINS = f"{VARIABLE}=module,module imports your own backbones and hypernetworks first."
 FAILED, WRONG_USAGE, INTERRUPTED = 1, 2, 130
 
 
@@ -30,6 +32,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         with _notes_on_stderr(), _termination_as_interrupt():
             args = _parser(arguments).parse_args(arguments)
+            import_plugins(named_in_variable(), [Path()])
             status = args.run(args) or 0
             sys.stdout.flush()
             return status
@@ -64,7 +67,7 @@ class _Parser(ArgumentParser):
 
 
 def _parser(arguments: list[str]) -> ArgumentParser:
-    parser = _Parser(prog="hyperinr", description=__doc__)
+    parser = _Parser(prog="hyperinr", description=__doc__, epilog=PLUGINS)
     parser.add_argument("--version", action="version", version=f"hyperinr {__version__}")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     # Only the command that runs is imported.

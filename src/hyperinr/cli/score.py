@@ -45,12 +45,12 @@ def run(args: Namespace) -> int:
         raise UsageError("Name the backbone that --lpips-weights belongs to: --lpips vgg or --lpips alex.")
     pairs, failures = _pairs(args.result, args.reference)
 
-    from hyperinr.evaluation.comparison import compare_pictures, crop_to_multiple, perceived_distance
     from hyperinr.io.images.picture import Picture
     from hyperinr.io.images.reading import read_picture
     from hyperinr.metrics.lpips import load_lpips
+    from hyperinr.metrics.pictures import compare_pictures, crop_to_multiple, perceived_distance
     from hyperinr.models.devices import pick_device
-    from hyperinr.settings.analysis import LpipsSettings
+    from hyperinr.settings.lpips import LpipsSettings
 
     device = pick_device(args.device)
     announce(device)

@@ -5,16 +5,16 @@ from pathlib import Path
 
 from hyperinr.cli.options import add_device
 from hyperinr.errors import require_extra
-from hyperinr.steps.catalogue import STEPS, run_step
+from hyperinr.pipeline.steps import STEPS, find_step, run_step
 
-INPUTS = list(dict.fromkeys(role for step in STEPS.values() for role in step.inputs))
+INPUTS = list(dict.fromkeys(role for step in STEPS.values() for role in step.inputs + step.optional))
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "name",
-        choices=["source", "code", *STEPS],
-        help="`source` copies the images for DVC to version; `code` checks the settings and hashes the code",
+        help=f"{', '.join(STEPS)} or a study; `source` copies the images for DVC to version, "
+        "and `code` checks the settings and hashes the code",
     )
     parser.add_argument("--params", type=Path, default=Path("params.yaml"), help="the settings (params.yaml)")
     parser.add_argument("-o", "--output", type=Path, required=True, help="the folder to write")
@@ -29,18 +29,21 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from hyperinr.settings import load_settings
-    from hyperinr.steps import source, survey
+    from hyperinr.pipeline.params import load_settings
 
-    settings = load_settings(args.params, check_models=args.name == "code" or STEPS[args.name].computes)
+    settings = load_settings(args.params, check_models=args.name == "train")
     require_extra("pipeline", "jinja2", "lpips", "matplotlib", "mlflow", "skimage", "sklearn")
     if args.name == "source":
+        from hyperinr.pipeline import source
+
         source.run(settings.data, args.output, in_place=args.in_place)
         return
     if args.name == "code":
-        survey.run(settings, args.output, args.source)
+        from hyperinr.pipeline import code
+
+        code.run(settings, args.output, args.source)
         return
-    if STEPS[args.name].computes:
+    if find_step(settings, args.name).computes:
         from hyperinr.models.devices import keep_freed_memory
 
         keep_freed_memory()

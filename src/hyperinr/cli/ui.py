@@ -21,9 +21,9 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> None:
+    from hyperinr.pipeline.params import load_settings
     from hyperinr.pipeline.tracking.descriptions import VIEW
     from hyperinr.pipeline.tracking.store import DEFAULTS, connect, describe_store
-    from hyperinr.settings import load_settings
 
     settings = load_settings(Path("params.yaml"), check_models=False)
     with connect(settings.tracking.uri, writing=False) as client:

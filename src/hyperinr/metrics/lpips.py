@@ -24,7 +24,7 @@ from hyperinr.io.atomic import whole_file
 from hyperinr.io.paths import user_path
 from hyperinr.io.s3 import is_s3, local_copy
 from hyperinr.metrics.pixels import check_same_shape, clamped
-from hyperinr.settings.analysis import LpipsSettings
+from hyperinr.settings.lpips import LpipsSettings
 
 PATIENCE = 15  # seconds that a silent download site gets
 VGG_FILE = "timm/vgg16.tv_in1k", "model.safetensors"

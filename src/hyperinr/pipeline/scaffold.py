@@ -13,7 +13,7 @@ from hyperinr.errors import HyperinrError, UsageError, require_extra
 from hyperinr.io import s3
 from hyperinr.io.atomic import whole_file
 from hyperinr.io.paths import user_path
-from hyperinr.settings import load_settings, preset_path
+from hyperinr.pipeline.params import load_settings, preset_path
 
 logger = logging.getLogger(__name__)
 
@@ -34,13 +34,13 @@ def create_project(folder: Path, preset: str, data: str | None = None) -> None:
             if (folder / name).is_file() or any(folder.glob(f"{name}/*"))
         ]
     if taken:
-        raise HyperinrError(f"{folder} already has its own {', '.join(taken)}; nothing was written.")
+        hint = " To renew a project's files, give --upgrade." * ("dvc.yaml" in taken)
+        raise HyperinrError(f"{folder} already has its own {', '.join(taken)}; nothing was written.{hint}")
     for name, content in files.items():
         if not (folder / name).exists():
             with whole_file(folder / name) as draft:
                 draft.write_bytes(content)
-    for name in (".gitignore", ".dvcignore"):
-        _extend_ignore_file(folder / name)
+    extend_ignore_files(folder)
     _start_repositories(folder.resolve())
 
 
@@ -48,6 +48,11 @@ def pipeline_files() -> dict[str, bytes]:
     root = _template()
     paths = [root / "dvc.yaml", root / "pipeline.py", *sorted(root.glob("components/**/*.py"))]
     return {path.relative_to(root).as_posix(): path.read_bytes() for path in paths}
+
+
+def extend_ignore_files(folder: Path) -> None:
+    for name in (".gitignore", ".dvcignore"):
+        _extend_ignore_file(folder / name)
 
 
 def source_for_folder(preset: str) -> str:

@@ -1,7 +1,7 @@
 # Aligned CelebA faces at 128 px, with one patch a face. Set data.path to use a local copy.
 project: celeba-128
 
-data: {source: celeba, path: null, size: 128}
+data: {source: celeba, size: 128}
 
 models:
   latent-1024:
@@ -14,12 +14,8 @@ models:
     encoder_blocks: 4
     train: {steps: 7000, batch_size: 4, learning_rate: 0.007}
 
-lpips: {backbone: alex, weights: null}
-evaluate: {images: null, lpips_images: 500}
-refine: {steps: 50, images: 16}
-probe: {train_images: 50000, max_features: 3072}
-superres: {scales: null, images: null}
-fit: {size: 48, width: 48, steps: 200}
-report: {title: null}
-tracking: {uri: null}
-cluster: {image: "hyperinr:latest", train: {gpus: 1}}
+lpips: {backbone: alex}
+evaluate: {lpips_images: 500}
+refine: {images: 16}
+probe: {max_features: 3072}
+fit: false

@@ -1,7 +1,7 @@
 # The `global` layout on aligned CelebA faces. `siren` has under 50,000 weights, `fourier` and `relu` 75,000.
 project: celeba-global
 
-data: {source: celeba, path: null, size: 64}
+data: {source: celeba, size: 64}
 
 models:
   siren:
@@ -20,18 +20,14 @@ models:
     backbone: {kind: relu, width: 192, depth: 3}
   siren-wide:  # far better in one pass, with few weights to refine
     layout: global
-    backbone: {kind: siren, width: 1280, depth: 1, frequency: 100}
+    backbone: {kind: siren, width: 1280, frequency: 100}
     latent: 1024
     width: 48
     head_widths: [16, 2048]
-    train: {start_steps: 100, steps: 8, batch_size: 16, learning_rate: 0.00002}
+    train: {steps: 8, learning_rate: 0.00002}
 
-lpips: {backbone: alex, weights: null}
-evaluate: {images: null, lpips_images: 500}
-refine: {steps: 50, images: 200, compared_images: 16}
-probe: {train_images: 50000, max_features: 3072}
-superres: {scales: null, images: null}
-fit: {size: 48, width: 48, steps: 200}
-report: {title: null}
-tracking: {uri: null}
-cluster: {image: "hyperinr:latest", train: {gpus: 1}}
+lpips: {backbone: alex}
+evaluate: {lpips_images: 500}
+refine: {images: 200, compared_images: 16}
+probe: {max_features: 3072}
+fit: false

@@ -1,11 +1,11 @@
 # Super-resolution of aligned CelebA faces, trained from 64 to 128 px. Set data.path to use a local copy.
 project: faces-sr
 
-data: {source: celeba, path: null, size: 128}
+data: {source: celeba, size: 128}
 
 models:
   faces:
-    <<: &upscaler {task: super_resolution, scale: 2, dense: true, width: 32, blocks: 11}
+    <<: &upscaler {task: super_resolution, dense: true, blocks: 11}
     train: {steps: 14000, batch_size: 2, learning_rate: 0.005, error_floor: 0.00001}
   faces-sharp:
     <<: *upscaler
@@ -27,12 +27,8 @@ models:
     width: 16
     train: {steps: 200, batch_size: 4, learning_rate: 0.001}
 
-lpips: {backbone: alex, weights: null}
-evaluate: {images: null, lpips_images: 500}
-refine: {steps: 50, images: 8}
-probe: {train_images: 50000, max_features: 3072}
-superres: {scales: [2], images: null, lpips_images: 500, real_file_images: 0}
-fit: {size: 48, width: 48, steps: 200}
-report: {title: null}
-tracking: {uri: null}
-cluster: {image: "hyperinr:latest", train: {gpus: 1}}
+lpips: {backbone: alex}
+evaluate: {lpips_images: 500}
+probe: {max_features: 3072}
+superres: {scales: [2], lpips_images: 500, real_file_images: 0}
+fit: false

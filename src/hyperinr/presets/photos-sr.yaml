@@ -1,11 +1,11 @@
 # Upscalers for photos. data.path is a folder with the photos of General100 and T91.
 project: photos-sr
 
-data: {source: folder, path: images, size: 128, mode: patches, patches: 96, validation_share: 0.06, test_share: 0.01}
+data: {source: folder, path: images, size: 128, patches: 96, validation_share: 0.06, test_share: 0.01}
 
 models:
   cpu-trained:  # about 70 minutes of one core
-    <<: &upscaler {task: super_resolution, lowest_scale: 2, scale: 4, dense: true, width: 32, blocks: 10}
+    <<: &upscaler {task: super_resolution, lowest_scale: 2, scale: 4, dense: true, blocks: 10}
     width: 40
     blocks: 7
     train: {steps: 22000, batch_size: 12, learning_rate: 0.004, turns: true}
@@ -17,12 +17,5 @@ models:
     <<: *upscaler
     train: {minutes: 6.3, batch_size: 64, learning_rate: 0.003, turns: true}
 
-lpips: {backbone: vgg, weights: null}
-evaluate: {images: null, lpips_images: 64}
-refine: {steps: 50, images: 8}
-probe: {train_images: 50000, max_features: 1024}
-superres: {scales: null, images: null}
-fit: {size: 48, width: 48, steps: 200}
-report: {title: null}
-tracking: {uri: null}
-cluster: {image: "hyperinr:latest", train: {gpus: 1}}
+probe: {max_features: 1024}
+fit: false

@@ -1,7 +1,7 @@
 # A few steps of each kind of model on a few patches, to check that everything runs.
 project: hyperinr
 
-data: {source: demo, size: 32, limit: 48}
+data: {source: demo, limit: 48}
 
 models:
   local-siren:
@@ -11,7 +11,7 @@ models:
     train: {steps: 16, batch_size: 8}
   global-relu:
     layout: global
-    backbone: {kind: relu, width: 16, depth: 2}
+    backbone: {kind: relu, depth: 2}
     latent: 32
     width: 8
     train: {start_steps: 8, steps: 8, batch_size: 8}
@@ -27,6 +27,4 @@ refine: {steps: 4, images: 2, compared_images: 1}
 probe: {train_images: 48, max_features: 256}
 superres: {images: 8}
 fit: {size: 16, width: 8, steps: 4, default_fit_steps: 4}
-report: {title: null}
-tracking: {uri: null}
 cluster: {train: {gpus: 0}}

@@ -33,16 +33,20 @@ def size_in_bytes(size: str) -> int:
 
 def pod_of(step: str) -> str:
     """The subsection that sizes the step's pod."""
-    if step in ("fingerprint", "prepare", "report", "register"):
+    if step in ("fingerprint", "prepare", "gather", "report", "register"):
         return "other"
     return "train" if step == "train" else "analysis"
 
 
 class Toleration(Section):
     key: str | None = None
+    """The taint's key."""
     operator: Literal["Equal", "Exists"] = "Equal"
+    """Whether the taint's value must match."""
     value: str | None = None
+    """The taint's value."""
     effect: Literal["NoSchedule", "PreferNoSchedule", "NoExecute"] | None = None
+    """Null tolerates every effect."""
 
     @model_validator(mode="after")
     def _is_one_that_kubernetes_takes(self) -> Self:
@@ -55,6 +59,7 @@ class Resources(Section):
     """What one pod gets."""
 
     gpus: int = Field(0, ge=0, le=64)
+    """GPUs for the pod. A step fails if it finds fewer."""
     gpu_type: str = Field("nvidia.com/gpu", min_length=1)
     """The Kubernetes resource to ask for. Choose the card with `node_selector`."""
     cpus: int | None = Field(None, ge=1, le=1024)
@@ -64,7 +69,9 @@ class Resources(Section):
     shared_memory: Size = "1Gi"
     """Size of /dev/shm, through which training processes talk. What is used counts towards `memory`."""
     node_selector: dict[str, str] = Field(default_factory=dict)
+    """Labels that the node must have."""
     tolerations: tuple[Toleration, ...] = ()
+    """Taints that the pod accepts, as Kubernetes writes them."""
 
 
 class TrainResources(Resources):
@@ -76,6 +83,7 @@ class ClusterSettings(Section):
     image: Image = "hyperinr:latest"
     """Only an image named by its digest turns caching on, since a tag can move."""
     pull_secrets: tuple[ObjectName, ...] = ()
+    """Secrets that give access to the image's registry."""
     service_account: ObjectName | None = None
     """Null is the server's own. From Kubeflow Pipelines 2.18 on, the server must allow any other."""
     secrets: dict[ObjectName, list[Variable]] = Field(
@@ -95,11 +103,13 @@ class ClusterSettings(Section):
     mounts: dict[ObjectName, Folder] = Field(default_factory=dict)
     """Existing claims, and where every step sees them."""
     retries: int = Field(2, ge=0, le=100)
+    """Further attempts at a step that fails."""
     retry_policy: Literal["auto", "Always", "OnFailure", "OnError"] | None = "auto"
     """Argo's policy, which needs Kubeflow Pipelines 2.18. `auto` is Always there; null leaves it out."""
     train: TrainResources = TrainResources()
+    """For training each model."""
     analysis: Resources = Resources()
-    """For evaluate, refine, probe, superres and fit."""
+    """For the studies."""
     other: Resources = Resources()
     """For prepare, report and register."""
 

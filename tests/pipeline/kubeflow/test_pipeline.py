@@ -10,7 +10,7 @@ from ruamel.yaml import YAML
 import pipeline
 from hyperinr.pipeline.kubeflow.commands import main
 from hyperinr.pipeline.kubeflow.encoding import decode
-from hyperinr.settings import load_settings, preset_path
+from hyperinr.pipeline.params import load_settings, preset_path
 
 ROOT = Path(__file__).parents[3]
 PINNED = "team/hyperinr@sha256:" + "0" * 64
@@ -63,6 +63,7 @@ def test_both_dags_have_the_same_steps_and_edges(default):
     stages = {
         name: stage.get("do", stage)
         for name, stage in YAML(typ="safe").load(ROOT / "dvc.yaml")["stages"].items()
+        if name != "study"  # the preset has no further study
     }
 
     def paths(entries):
@@ -212,7 +213,7 @@ def test_caching_needs_a_digest_and_never_skips_mlflow(compiled, default):
     ("override", "affected"),
     [
         ("data.limit=77", {"fingerprint", "prepare"}),
-        ("fit.steps=5", {"fit"}),
+        ("fit.steps=5", {"fit", "report", "register"}),
         ("lpips.backbone=alex", {"evaluate", "superres", "register"}),
         ("models.global-relu.train.seed=5", {"global-relu", *ANALYSIS, "report", "register"}),
         ("cluster.train.memory=3Gi", set()),
@@ -223,13 +224,13 @@ def test_a_setting_changes_the_cache_keys_of_the_steps_that_read_it(compiled, de
     assert {name for name in before if before[name] != after[name]} == affected
 
 
-def test_pods_get_the_settings_whole_with_the_clusters_addresses(compiled):
+def test_pods_get_the_settings_whole_with_the_clusters_addresses(compiled, tmp_path):
     overrides = [
         "project=My_python3",
         "lpips={backbone: vgg, weights: my/vgg.pth}",
         "tracking.uri=sqlite:///laptop.db",
     ]
-    sent = {name: decode(text) for name, text in compiled(*overrides).settings().items()}
+    sent = {name: decode(text, tmp_path) for name, text in compiled(*overrides).settings().items()}
     settings = load_settings(preset_path("smoke"), overrides)
     assert sent["local-siren"].models == {"local-siren": settings.models["local-siren"]}
     assert list(sent["report"].models) == list(settings.models)

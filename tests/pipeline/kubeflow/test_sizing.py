@@ -5,9 +5,10 @@ from kubernetes.utils import parse_quantity
 from ruamel.yaml import YAML
 
 from hyperinr.pipeline.kubeflow.sizing import MEASURED_MIB, PodSize, describe_pods, pod_size
-from hyperinr.settings import load_settings, preset_path
+from hyperinr.pipeline.params import load_settings, preset_path
+from hyperinr.pipeline.steps import STEPS
 from hyperinr.settings.cluster import size_in_bytes
-from hyperinr.steps.catalogue import STEPS
+from hyperinr.studies import STANDARD
 
 K8S = Path(__file__).parents[3] / "k8s"
 ON_CPUS = ("cluster.train.gpus=0", "cluster.analysis.gpus=0")
@@ -18,7 +19,7 @@ def size(step, *overrides, preset="smoke"):
 
 
 def test_every_step_is_measured():
-    assert set(MEASURED_MIB) == {"fingerprint", *STEPS}
+    assert set(MEASURED_MIB) == {"fingerprint", "study", "gather", *STEPS}
 
 
 @pytest.mark.parametrize("preset", ["smoke", "demo"])
@@ -34,7 +35,7 @@ def test_it_fits_a_node_of_2_cpus_and_8_gb_beside_all_the_servers(preset):
         server = next(iter(YAML(typ="safe").load_all((K8S / file).read_text())))
         taken.append(server["spec"]["template"]["spec"]["containers"][0]["resources"]["requests"])
     cpus, memory = (sum(parse_quantity(entry[kind]) for entry in taken) for kind in ("cpu", "memory"))
-    for step in MEASURED_MIB:
+    for step in ("fingerprint", *STEPS, *STANDARD):
         pod = size(step, *ON_CPUS, preset=preset)
         assert float(cpus) + pod.cpus <= 2 and memory + parse_quantity(pod.memory) <= 8e9, step
 

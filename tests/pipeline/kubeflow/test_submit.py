@@ -7,7 +7,7 @@ import pipeline
 from hyperinr.pipeline.kubeflow import submission
 from hyperinr.pipeline.kubeflow.commands import main
 from hyperinr.pipeline.kubeflow.submission import Server
-from hyperinr.settings import preset_path
+from hyperinr.pipeline.params import preset_path
 from tests.pipeline.kubeflow.definitions import VERSIONS
 from tests.pipeline.kubeflow.kubeflow_api import RUN_ID, kubeflow_api
 

@@ -9,7 +9,7 @@ from google.protobuf.json_format import ParseError
 import pipeline
 from hyperinr.pipeline.kubeflow.commands import main
 from hyperinr.pipeline.kubeflow.versions import Version
-from hyperinr.settings import preset_names, preset_path
+from hyperinr.pipeline.params import preset_names, preset_path
 from tests.pipeline.kubeflow.definitions import VERSIONS, parser
 
 PARAMS = {"params.yaml": Path(__file__).parents[3] / "params.yaml"} | {

@@ -1,24 +1,27 @@
 import base64
 import json
-import subprocess
-import sys
 from html.parser import HTMLParser
 
 import matplotlib as mpl
 import numpy as np
 import pytest
 
-from hyperinr.evaluation.results import BICUBIC, LANCZOS, STUDY, TRUE_IMAGE, ImageResults, read_samples
 from hyperinr.io.images.reading import read_picture
-from hyperinr.pipeline.report.charts import line_chart
-from hyperinr.pipeline.report.findings import Findings
-from hyperinr.pipeline.report.galleries import make_enlarged, make_gallery
-from hyperinr.steps import report
-from hyperinr.steps.catalogue import run_step
+from hyperinr.metrics.scores import BICUBIC, LANCZOS, TRUE_IMAGE
+from hyperinr.pipeline.report import frame
+from hyperinr.pipeline.steps import run_step
+from hyperinr.studies.evaluate.section import make_gallery
+from hyperinr.studies.page.charts import line_chart
+from hyperinr.studies.page.page import Page as Section
+from hyperinr.studies.results import read_samples
+from hyperinr.studies.superres import SuperresResults
+from hyperinr.studies.superres.section import make_enlarged
 from hyperinr.training.record import TrainingRecord
-from tests.evaluation.datasets import smooth_images, write_data
-from tests.evaluation.studies import ENLARGING, GLOBAL, LOCAL, Study
+from tests.studies.datasets import smooth_images, write_data
+from tests.studies.running import ENLARGING, GLOBAL, LOCAL, Study
+from tests.system import processes
 
+STUDY = "single-image study"
 TITLE = "Cats & <b>dogs</b>, {{ 1 + 1 }}"
 CLASSES = ["<i>猫</i>", 'a "dog"']
 
@@ -198,8 +201,8 @@ def test_attributes_stand_beside_their_majority_rates(make_model, tmp_path):
 
 
 def test_a_pipeline_without_the_fit_stage_gets_the_rest_of_the_report(study, tmp_path, monkeypatch):
-    monkeypatch.setattr(report, "known_runs", lambda *_: {})
-    monkeypatch.setattr(report, "try_publish", lambda *_: None)
+    monkeypatch.setattr(frame, "known_runs", lambda *_: {})
+    monkeypatch.setattr(frame, "try_publish", lambda *_: None)
     roles = ("data", "models", "evaluate", "refine", "probe", "superres")
 
     run_step("report", study.settings, tmp_path / "out", {role: study.folder / role for role in roles})
@@ -237,8 +240,8 @@ def test_tiny_dark_grey_unlabelled_data_gives_a_report_that_says_what_is_missing
 def test_an_lpips_that_was_also_a_loss_is_marked(study, backbone, noted):
     record = TrainingRecord.read(study.folder / "models" / "sr").model_dump()
     record["settings"]["train"]["lpips_weight"] = 0.1
-    findings = Findings(None, {"sr": TrainingRecord(**record)}, *[None] * 5)
-    assert len(findings.lpips_notes(ImageResults(lpips_backbone=backbone), "super_resolution")) == noted
+    results = SuperresResults.read(study.folder / "superres").model_copy(update={"lpips_backbone": backbone})
+    assert len(Section(None, {"sr": TrainingRecord(**record)}, None, None).lpips_notes(results)) == noted
 
 
 def test_error_maps_share_one_scale():
@@ -255,6 +258,11 @@ def test_error_maps_share_one_scale():
     assert exact < near < far == farther
 
 
-def test_the_report_needs_no_torch():
-    check = "import sys, hyperinr.steps.report; sys.exit('torch' in sys.modules)"
-    assert subprocess.run([sys.executable, "-c", check]).returncode == 0
+def test_the_report_needs_no_torch(study, tmp_path):
+    (tmp_path / "params.yaml").write_text(study.settings.model_dump_json())
+    roles = ("data", "models", "evaluate", "refine", "probe", "superres", "fit")
+    command = ["step", "report", "-o", "out", *(f"--{role}={study.folder / role}" for role in roles)]
+    offline = "import hyperinr.pipeline.report.frame as f; f.known_runs = f.try_publish = lambda *_: {}"
+
+    assert not processes.imports_torch(command, tmp_path, offline)
+    assert "Fitting one image" in Page(tmp_path / "out" / "index.html").text

@@ -17,8 +17,8 @@ from hyperinr.pipeline.tracking.contest import (
     missing_job,
 )
 from hyperinr.pipeline.tracking.trained_on import source_file, training_marks, unseen_rows
-from hyperinr.settings.analysis import LpipsSettings
 from hyperinr.settings.data import DataSettings
+from hyperinr.settings.lpips import LpipsSettings
 from hyperinr.settings.model import TrainSettings
 from tests.data.folders import fill, numbered
 

@@ -4,11 +4,12 @@ from pathlib import Path
 import pytest
 
 from hyperinr.errors import HyperinrError
-from hyperinr.evaluation.results import STUDY
 from hyperinr.pipeline.tracking.descriptions import NOTE_TAG
 from hyperinr.pipeline.tracking.publishing import PUBLICATION, known_runs, publish, try_publish
 from hyperinr.training.record import TrainingRecord
 from tests.pipeline.tracking.helpers import closed_address, curve, runs_of, write_report
+
+STUDY = "single-image study"
 
 
 def test_each_run_gets_its_figures_pictures_and_report_once(client, smoke_settings, smoke_models, tmp_path):

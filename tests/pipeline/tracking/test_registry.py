@@ -10,8 +10,8 @@ from mlflow.tracking._tracking_service import utils as mlflow_state
 import hyperinr
 from hyperinr.errors import HyperinrError
 from hyperinr.models.folder import load_model, save_model
+from hyperinr.pipeline import register
 from hyperinr.pipeline.tracking.registry import MARKS_FILE, download_model
-from hyperinr.steps import register
 from hyperinr.training.record import TrainingRecord
 from tests.data.folders import contents
 from tests.pipeline.tracking.helpers import write_report

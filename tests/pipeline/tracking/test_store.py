@@ -8,8 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hyperinr.errors import HyperinrError, UsageError
+from hyperinr.pipeline.params import load_settings, preset_path
 from hyperinr.pipeline.tracking.store import connect, sqlite_file, store_uri, without_secrets
-from hyperinr.settings.params import load_settings, preset_path
 from tests.pipeline.tracking.helpers import closed_address
 
 

@@ -7,7 +7,7 @@ from types import SimpleNamespace
 import pytest
 
 from hyperinr.cli.main import main
-from hyperinr.settings import preset_path
+from hyperinr.pipeline.params import preset_path
 
 
 @pytest.fixture(autouse=True)

@@ -21,8 +21,8 @@ from hyperinr.pipeline.kubeflow.sizing import describe_pods
 from hyperinr.pipeline.kubeflow.sources import check_pods_can_prepare, pushed_data
 from hyperinr.pipeline.kubeflow.submission import LostRunError, RequestError, Server
 from hyperinr.pipeline.kubeflow.versions import OLDEST, Version
+from hyperinr.pipeline.params import Settings, load_settings
 from hyperinr.pipeline.tracking.runs import git_commit
-from hyperinr.settings import Settings, load_settings
 
 Build = Callable[[Plan], Any]
 

@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 from hyperinr.errors import UsageError
 from hyperinr.pipeline.kubeflow.plan import SHARED_MEMORY, VOLUME
 from hyperinr.pipeline.kubeflow.sizing import MEASURED_MIB
-from hyperinr.settings import Settings
+from hyperinr.pipeline.params import Settings
 from hyperinr.settings.cluster import ClusterSettings, pod_of, size_in_bytes
 
 WORD = r"[A-Za-z0-9]([\w.-]{0,61}[A-Za-z0-9])?"  # as in Kubernetes' labels and resource names

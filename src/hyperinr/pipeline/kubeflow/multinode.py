@@ -7,8 +7,9 @@ from pathlib import Path
 
 from hyperinr.io import s3
 from hyperinr.pipeline.kubeflow.datasets import StoredData
+from hyperinr.pipeline.kubeflow.encoding import decode, encode
 from hyperinr.pipeline.kubeflow.tasks import launch, promised_device, workspace
-from hyperinr.settings import load_settings
+from hyperinr.pipeline.params import load_settings
 from hyperinr.training.record import TrainingRecord
 
 
@@ -24,6 +25,7 @@ def main(argv: Sequence[str] | None = None) -> None:
 
     with workspace() as scratch:
         settings = load_settings(args.params, args.set)
+        decode(encode({"plugins": settings.plugins}), scratch)  # torchrun's processes look for them there
         storage, data, model = settings.cluster.storage.rstrip("/"), scratch / "data", scratch / "model"
         device = promised_device(args.gpus)
         StoredData(args.data_remote, args.data_hash).fetch(data)

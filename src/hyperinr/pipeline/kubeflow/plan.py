@@ -1,19 +1,26 @@
 """What each task of the Kubeflow DAG is given: its settings, its pod, and whether it may be cached."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from kfp import dsl, kubernetes
 
 from hyperinr.io.s3 import is_s3
+from hyperinr.pipeline.imports import is_built_in, modules_of
 from hyperinr.pipeline.kubeflow.encoding import encode
 from hyperinr.pipeline.kubeflow.environment import IN_CLUSTER, S3_SETTINGS, name_in_pod
 from hyperinr.pipeline.kubeflow.sizing import PodSize, pod_size
 from hyperinr.pipeline.kubeflow.versions import OLDEST, WITH_RETRY_POLICY, WITH_SECURITY_CONTEXT, Version
-from hyperinr.settings import Settings
+from hyperinr.pipeline.params import Settings
+from hyperinr.pipeline.steps import find_step
+from hyperinr.pipeline.study import models_for
 from hyperinr.settings.cluster import Resources
-from hyperinr.steps.catalogue import STEPS
+from hyperinr.studies import STANDARD
+from hyperinr.studies.study import Study
+from hyperinr.training.setup import Setup
 
 # The first looks at the source as it is now. The others write to MLflow, of which the cache knows nothing.
 ALWAYS_RUN = ("fingerprint", "report", "register")
@@ -42,21 +49,37 @@ class Plan:
     def parallel_models(self) -> int:
         return 1 if self.local_folder else 0  # 0 is all at once
 
+    @cached_property
+    def studies(self) -> dict[str, Study]:
+        return self.settings.chosen_studies()
+
     def models(self) -> list[dict[str, str]]:
-        """One item for each training task, which sees no other model's settings."""
+        """One item for each training task, which sees no other model's settings or plugins."""
         shared = self._sections("project", "tracking")
         return [
-            {"label": name, "settings": encode({**shared, "models": {name: model.model_dump(mode="json")}})}
-            for name, model in self.settings.models.items()
+            {"label": name, "settings": _encode(shared | self._models([name]), self._parts([name]))}
+            for name in self.settings.models
         ]
 
     def settings_for(self, step: str) -> str:
         """Only what the step reads, since this is part of its cache key."""
-        if step == "fingerprint":
+        if step in ("fingerprint", "prepare"):
             places = self.settings.cluster.model_dump(include={"mounts", "storage"})
-            return encode({**self._sections("data"), "cluster": places})
-        models = ["models"] if "models" in STEPS[step].inputs else []
-        return encode(self._sections(*STEPS[step].sections, *models))
+            return _encode(
+                self._sections("data") | ({"cluster": places} if step == "fingerprint" else {}), []
+            )
+        tree = self._sections(*find_step(self.settings, step).sections)
+        studies = {step: self.studies[step]} if step in self.studies else self.studies
+        keys = {name: study.model_dump(mode="json") for name, study in studies.items()}
+        tree |= {name: keys.pop(name, False) for name in STANDARD} | {"studies": keys}
+        parts: list[type] = [type(study) for study in studies.values()]
+        if step not in self.studies:
+            return _encode(
+                tree | self._models(self.settings.models), parts + self._parts(self.settings.models)
+            )
+        study = self.studies[step]
+        tree |= self._models(self.settings.models) if study.needs_models else {}
+        return _encode(tree, parts + study.parts() + self._parts(models_for(study, self.settings)))
 
     def gpus(self, step: str) -> int:
         return self.settings.cluster.resources(step).gpus
@@ -105,10 +128,11 @@ class Plan:
     def _is_cached(self, step: str) -> bool:
         if self.local_folder or not (self.use_cache and self.is_pinned) or step in ALWAYS_RUN:
             return False
-        return not (self._has_own_lpips and "lpips" in STEPS[step].sections)  # the file can change
+        return not (self._has_own_lpips and step in self.studies and self.studies[step].uses_lpips)
 
     @property
     def _has_own_lpips(self) -> bool:
+        """Such a file can change unseen."""
         weights = self.settings.lpips.weights or ""
         return is_s3(weights) or self.settings.cluster.is_mounted(weights)
 
@@ -117,6 +141,13 @@ class Plan:
         if not self.local_folder:
             tree["tracking"]["uri"] = self.settings.cluster.tracking_uri
         return {name: tree[name] for name in names}
+
+    def _models(self, names: Iterable[str]) -> dict[str, Any]:
+        return {"models": {name: self.settings.models[name].model_dump(mode="json") for name in names}}
+
+    def _parts(self, models: Iterable[str]) -> list[type]:
+        entries, size = self.settings.models, self.settings.data.size
+        return [part for name in models for part in Setup.of(entries[name], size).parts]
 
     def _add_volumes(self, task: dsl.PipelineTask) -> None:
         """Each pod has a volume of its own, so pods can run at once on any nodes."""
@@ -143,6 +174,10 @@ class Plan:
         kubernetes.use_config_map_as_env(task, cluster.config_map, address, optional=True)
         for secret, keys in cluster.secrets.items():
             kubernetes.use_secret_as_env(task, secret, {key: name_in_pod(key) for key in keys})
+
+
+def _encode(tree: dict[str, Any], parts: list[type]) -> str:
+    return encode(tree | {"plugins": sorted(name for name in modules_of(parts) if not is_built_in(name))})
 
 
 def _ask_for(task: dsl.PipelineTask, resources: Resources, size: PodSize) -> None:

@@ -4,10 +4,12 @@ import math
 from dataclasses import dataclass
 
 from hyperinr.models.architecture import Architecture
-from hyperinr.settings import Settings
+from hyperinr.pipeline.params import Settings
+from hyperinr.pipeline.steps import find_step
+from hyperinr.pipeline.study import models_for
 from hyperinr.settings.cluster import pod_of, size_in_bytes
 from hyperinr.settings.model import ModelSettings
-from hyperinr.steps.catalogue import STEPS
+from hyperinr.studies.study import Needs
 
 MIB = 2**20
 # Peak resident memory with the smoke preset, nearly all of it libraries.
@@ -15,17 +17,12 @@ MEASURED_MIB = {
     "fingerprint": 90,
     "prepare": 110,
     "train": 920,
-    "evaluate": 770,
-    "refine": 860,
-    "probe": 880,
-    "superres": 740,
-    "fit": 850,
+    "study": 880,  # the largest
+    "gather": 90,
     "report": 260,
     "register": 820,
 }
 HEADROOM = 1.25
-# For a test photo of 24 megapixels, scored whole or at its centre. The settings do not tell a photo's size.
-WHOLE_PHOTO, CROPPED_PHOTO = 2000 * MIB, 400 * MIB
 GPU_PROCESS = 3072 * MIB  # torch, CUDA and the loader's workers: an allowance, not a measurement
 
 
@@ -55,7 +52,8 @@ def pod_size(settings: Settings, step: str) -> PodSize:
 
 def describe_pods(settings: Settings) -> str:
     """The most that a node must have free, since a pod that fits none waits without a word."""
-    sizes = {step: pod_size(settings, step) for step in MEASURED_MIB}
+    steps = [*(step for step in MEASURED_MIB if step != "study"), *settings.chosen_studies()]
+    sizes = {step: pod_size(settings, step) for step in steps}
     cpus = max(size.cpus for size in sizes.values())
     memory = max((size.memory for size in sizes.values()), key=size_in_bytes)
     gpus = {pod_of(step): count for step in sizes if (count := settings.cluster.resources(step).gpus)}
@@ -65,24 +63,23 @@ def describe_pods(settings: Settings) -> str:
 
 def _is_brief(settings: Settings, step: str) -> bool:
     """Whether the step does about as much as in the demo, or less."""
-    data, fit = settings.data, settings.fit
+    data = settings.data
     if step == "train":
         budgets = [
             (model.train.steps or math.inf) * _batch_pixels(model, data.size)
             for model in settings.models.values()
         ]
         return max(budgets) <= 2e7
-    if step == "fit":
-        return (fit.size * fit.width) ** 2 * fit.steps <= 2e9
-    is_small = data.source == "demo" or (data.limit or math.inf) * data.size**2 <= 2**22
-    return is_small or step in ("fingerprint", "report")
+    if (is_brief := _needs(settings, step).is_brief) is not None:
+        return is_brief
+    return data.source == "demo" or (data.limit or math.inf) * data.size**2 <= 2**22
 
 
 def _memory_mib(settings: Settings, step: str) -> int:
     """The number of images does not count: they are memory-mapped, and read a batch at a time."""
     gpus = settings.cluster.resources(step).gpus
     tensors = gpus * GPU_PROCESS if gpus else _tensor_bytes(settings, step)
-    expected = MEASURED_MIB[step] + (tensors + _array_bytes(settings, step)) / MIB
+    expected = MEASURED_MIB.get(step, MEASURED_MIB["study"]) + (tensors + _needs(settings, step).arrays) / MIB
     return 64 * math.ceil(HEADROOM * expected / 64)
 
 
@@ -91,29 +88,20 @@ def _tensor_bytes(settings: Settings, step: str) -> float:
     models, size = settings.models.values(), settings.data.size
     if step == "train":
         return max(_training_bytes(model, size) for model in models)  # every model gets the same pod
-    if step == "fit":
-        return 100 * settings.fit.size**2 * settings.fit.width
-    if step in ("fingerprint", "prepare", "report"):
-        return 0
+    if (tensors := _needs(settings, step).tensors) is not None:
+        return tensors
     fields = 32 * max(size**2, 2**14) * max(map(_hidden_units, models))
-    has_lpips = "lpips" in STEPS[step].sections and settings.lpips.backbone != "none"
+    has_lpips = "lpips" in find_step(settings, step).sections and settings.lpips.backbone != "none"
     return fields + has_lpips * _lpips_bytes(size**2)
 
 
-def _array_bytes(settings: Settings, step: str) -> float:
-    data = settings.data
-    has_photos = data.source == "folder" and data.mode == "patches" and data.whole_images > 0
-    if step == "probe":
-        return 10 * settings.probe.max_features**2  # a Gram matrix, and a copy to solve
-    if step == "evaluate":
-        return max(
-            has_photos * WHOLE_PHOTO, *(_pca_bytes(model, data.size) for model in settings.models.values())
-        )
-    if step == "superres":
-        return has_photos * CROPPED_PHOTO
-    if step == "prepare":
-        return (256 if data.source == "demo" else 1024) * MIB  # the whole photos in hand
-    return 0
+def _needs(settings: Settings, step: str) -> Needs:
+    if study := settings.chosen_studies().get(step):
+        models = [_architecture(settings.models[name]) for name in models_for(study, settings)]
+        return study.needs(settings.data, models)
+    if step == "prepare":  # the whole photos in hand
+        return Needs((256 if settings.data.source == "demo" else 1024) * MIB, 0)
+    return Needs(0, 0, True) if step in ("fingerprint", "gather", "report") else Needs()
 
 
 def _training_bytes(model: ModelSettings, size: int) -> float:
@@ -127,17 +115,6 @@ def _training_bytes(model: ModelSettings, size: int) -> float:
         cells = pixels / (scales[-1] * own.get("cell", 1)) ** 2
         total += 12 * cells * own.get("width", 0) * (own.get("blocks", 0) + own.get("encoder_blocks", 0))
     return total + (_lpips_bytes(pixels) if "lpips" in model.train.terms else 0)
-
-
-def _pca_bytes(model: ModelSettings, size: int) -> int:
-    """The baseline's covariance and its eigenvectors, as `fit_pca` sizes them."""
-    if model.task != "reconstruction":
-        return 0
-    architecture = _architecture(model)
-    own = architecture.settings.model_dump()
-    patches = math.ceil(size / own.get("patch", size)) ** 2 if architecture.hypernetwork.takes_any_size else 1
-    latent = own.get("latent", 0) * patches
-    return 24 * min(3 * size**2, max(4096, 4 * latent)) ** 2 if latent <= 3072 else 0
 
 
 def _lpips_bytes(pixels: int) -> int:

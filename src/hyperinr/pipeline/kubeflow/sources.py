@@ -1,20 +1,18 @@
 """Where a cluster run gets its data: from the DVC remote, or from a source that pods can read."""
 
 import json
-import tempfile
-from pathlib import Path
 from typing import Any
 
 from pydantic import ValidationError
 
 from hyperinr.errors import HyperinrError, require_extra
 from hyperinr.io.s3 import is_s3
-from hyperinr.pipeline.kubeflow.datasets import StoredData, address, md5_of
-from hyperinr.settings import Settings
+from hyperinr.pipeline.code import prepare_text
+from hyperinr.pipeline.kubeflow.datasets import StoredData, address
+from hyperinr.pipeline.lock import hash_of, locked_stages
+from hyperinr.pipeline.params import Settings
 from hyperinr.settings.cluster import size_in_bytes
 from hyperinr.settings.data import DataSettings
-from hyperinr.steps import code
-from hyperinr.steps.lock import locked_stages
 
 REMEDY = "Run `dvc repro prepare` and `dvc push prepare`."
 PLAIN_REMOTE = (
@@ -62,12 +60,10 @@ def _check_current(stage: dict[str, Any], settings: Settings) -> None:
         ) from error
     if changed := [key for key, value in settings.data if getattr(locked, key) != value]:
         raise HyperinrError(f"The data in dvc.lock are stale: data.{changed[0]} has changed. {REMEDY}")
-    with tempfile.TemporaryDirectory() as scratch:
-        code.run(settings, Path(scratch))
-        if md5_of(Path(scratch, "prepare.txt")) not in [entry.get("md5") for entry in stage["deps"]]:
-            raise HyperinrError(
-                f"The data in dvc.lock are stale: their source or the preparing code has changed. {REMEDY}"
-            )
+    if hash_of(prepare_text(settings)) not in [entry.get("md5") for entry in stage["deps"]]:
+        raise HyperinrError(
+            f"The data in dvc.lock are stale: their source or the preparing code has changed. {REMEDY}"
+        )
 
 
 def _remote_holding(listing: str) -> str:

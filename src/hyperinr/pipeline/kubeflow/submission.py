@@ -18,7 +18,7 @@ from urllib3.exceptions import HTTPError
 
 from hyperinr.errors import HyperinrError, UsageError
 from hyperinr.pipeline.kubeflow.versions import OLDEST, WITH_RETRY_POLICY, Version
-from hyperinr.settings import Settings
+from hyperinr.pipeline.params import Settings
 from hyperinr.settings.cluster import ClusterSettings
 
 ENDED = ("SUCCEEDED", "FAILED", "CANCELED", "SKIPPED")

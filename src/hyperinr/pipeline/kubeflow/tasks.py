@@ -22,7 +22,7 @@ from hyperinr.pipeline.kubeflow.datasets import StoredData
 from hyperinr.pipeline.kubeflow.encoding import decode
 from hyperinr.pipeline.kubeflow.environment import is_in_cluster, restore_names
 from hyperinr.pipeline.kubeflow.sources import check_pods_can_prepare
-from hyperinr.settings import Settings
+from hyperinr.pipeline.params import Settings
 from hyperinr.training.record import TrainingRecord
 
 if TYPE_CHECKING:
@@ -35,8 +35,8 @@ def fingerprint(settings: str, data_hash: str) -> str:
     """Changes whenever the data do, and when data that the cluster prepared are lost."""
     if data_hash:
         return data_hash
-    with workspace():
-        parsed = decode(settings)
+    with workspace() as scratch:
+        parsed = decode(settings, scratch)
         if not is_in_cluster():  # there is no cache either
             return source_fingerprint(parsed.data)
         check_pods_can_prepare(parsed)
@@ -50,7 +50,7 @@ def prepare(settings: str, data_remote: str, data_hash: str, storage: str, data:
         if data_hash:
             stored = StoredData(data_remote, data_hash)
         else:
-            parsed = decode(settings)
+            parsed = decode(settings, scratch)
             launch("prepare", parsed, scratch, scratch / "data", {})
             stored = StoredData.store(scratch / "data", _data_remote(storage))
             if is_in_cluster():
@@ -72,7 +72,12 @@ def train(
         options = {"model": name, "checkpoints": f"{storage.rstrip('/')}/checkpoints", "device": device}
         torchrun = ["--standalone", f"--nproc-per-node={gpus}"] if gpus > 1 else None
         launch(
-            "train", decode(settings), scratch, Path(model.path), options | _fetch(data, scratch), torchrun
+            "train",
+            decode(settings, scratch),
+            scratch,
+            Path(model.path),
+            options | _fetch(data, scratch),
+            torchrun,
         )
         record = TrainingRecord.read(Path(model.path))
         model.metadata.update(record.model_dump(include={"name", "fingerprint", "data_hash", "device"}))
@@ -83,28 +88,30 @@ def study(
     step: str,
     settings: str,
     gpus: int,
-    data: "Dataset",
+    data: "Dataset | None",
     models: Sequence["Model"],
     output: "Artifact",
     metrics: "Metrics | None" = None,
-    **inputs: "Artifact",
+    *,
+    subfolder: str = "",
+    **inputs: "Artifact | None",
 ) -> None:
-    """Run one of the steps that follow training."""
+    """Run a study, or a step that follows the studies."""
     with workspace() as scratch:
-        options: dict[str, Any] = {"device": promised_device(gpus), "models": scratch / "models"}
+        options: dict[str, Any] = {"device": promised_device(gpus)}
         for model in models:
             shutil.copytree(model.path, scratch / "models" / TrainingRecord.read(Path(model.path)).name)
-        options |= _fetch(data, scratch) | {name: artifact.path for name, artifact in inputs.items()}
-        launch(step, decode(settings), scratch, Path(output.path), options)
+        if data:
+            options |= _fetch(data, scratch) | {"models": scratch / "models"}
+        options |= {name: artifact.path for name, artifact in inputs.items() if artifact}
+        launch(step, decode(settings, scratch), scratch, folder := Path(output.path, subfolder), options)
         if metrics:
-            _log_results(metrics, output)
+            _log(metrics, json.loads((folder / "metrics.json").read_bytes()))
 
 
-def fit(settings: str, gpus: int, output: "Artifact", metrics: "Metrics") -> None:
-    """Run the single-image study, which needs no data and no model."""
-    with workspace() as scratch:
-        launch("fit", decode(settings), scratch, Path(output.path), {"device": promised_device(gpus)})
-        _log_results(metrics, output)
+def gather(folders: Sequence["Artifact"], output: "Artifact") -> None:
+    for folder in folders:
+        shutil.copytree(folder.path, output.path, dirs_exist_ok=True)
 
 
 def name_commit(commit: str) -> None:
@@ -172,10 +179,6 @@ def _data_remote(storage: str) -> str:
 def _fetch(data: "Dataset", scratch: Path) -> dict[str, Any]:
     StoredData(**json.loads(Path(data.path, LOCATION).read_bytes())).fetch(scratch / "data")
     return {"data": scratch / "data"}
-
-
-def _log_results(metrics: "Metrics", output: "Artifact") -> None:
-    _log(metrics, json.loads(Path(output.path, "metrics.json").read_bytes()))
 
 
 def _log(metrics: "Metrics", tree: Mapping[str, Any], prefix: str = "") -> None:

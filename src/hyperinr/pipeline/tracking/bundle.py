@@ -5,6 +5,10 @@ import zipfile
 from importlib import metadata
 from pathlib import Path
 
+from hyperinr.models.architecture import Architecture
+from hyperinr.pipeline.imports import is_built_in, modules_of, plugin_files
+from hyperinr.training.record import TrainingRecord
+
 PACKAGE = Path(__file__).parents[2]
 MODEL_FOLDER = "artifacts/model"  # where MLflow puts the artifact named below
 
@@ -17,13 +21,24 @@ def save_bundle(model_folder: Path, scratch: Path) -> Path:
 
     model, code, bundle = scratch / "model", scratch / "hyperinr.zip", scratch / "bundle"
     shutil.copytree(model_folder, model)
+    chosen = Architecture.parse(
+        TrainingRecord.read(model).settings.model_dump(exclude={"train"}), strict=False
+    )
+    modules = modules_of([chosen.hypernetwork, type(chosen.task), type(chosen.backbone)])
+    plugins = sorted(name for name in modules if not is_built_in(name))
+    files = plugin_files(plugins)
     with zipfile.ZipFile(code, "w", zipfile.ZIP_DEFLATED, strict_timestamps=False) as archive:
         for path in sorted(PACKAGE.rglob("*.py")):
             archive.write(path, path.relative_to(PACKAGE.parent))
+        for folder in sorted({folder for name in files for folder in Path(name).parents[:-1]}):
+            archive.mkdir(folder.as_posix())  # or a package without __init__.py is not found
+        for name, path in sorted(files.items()):
+            archive.write(path, name)
     mlflow.pyfunc.save_model(
         str(bundle),
         python_model=str(Path(__file__).with_name("served_model.py")),
         artifacts={"model": str(model), "code": str(code)},
+        model_config={"plugins": plugins},
         # With a schema for the inputs, MLflow would drop a mistyped key before the model sees it.
         signature=ModelSignature(outputs=Schema([ColSpec("string", "image")])),
         pip_requirements=_requirements(),

@@ -13,7 +13,7 @@ from hyperinr.models.folder import load_model
 from hyperinr.pipeline.tracking.contest import Entrant, choose_metric, compare, missing_job
 from hyperinr.pipeline.tracking.registry import WEIGHTS_TAG, fetch_marks, fetch_version, has_files, version_at
 from hyperinr.pipeline.tracking.trained_on import marks_from_dvc_cache, unseen_rows
-from hyperinr.settings.analysis import LpipsSettings
+from hyperinr.settings.lpips import LpipsSettings
 from hyperinr.training.record import TrainingRecord
 
 if TYPE_CHECKING:

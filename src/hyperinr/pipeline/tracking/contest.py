@@ -1,6 +1,5 @@
 """Whether a candidate is the better model: it does the champion's jobs, and gains beyond noise."""
 
-import math
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -11,11 +10,12 @@ from torch import Tensor
 
 from hyperinr.data.prepared import PreparedData
 from hyperinr.errors import HyperinrError
+from hyperinr.metrics.intervals import mean_and_margin
 from hyperinr.metrics.lpips import load_lpips
 from hyperinr.metrics.pixels import psnr, ssim
 from hyperinr.models.hypernetwork import Hypernetwork
 from hyperinr.pipeline.tracking.trained_on import source_file
-from hyperinr.settings.analysis import LpipsSettings
+from hyperinr.settings.lpips import LpipsSettings
 from hyperinr.settings.model import TrainSettings
 from hyperinr.training.validation import result_and_target
 
@@ -88,14 +88,6 @@ def compare(
         f"{metric.name} {new.mean():.4f} against the champion's {old.mean():.4f} on {count:,} validation "
         f"files: a gain of {gain:.4f} ± {margin:.4f}" + (", too little" if gain > 0 and not wins else "")
     )
-
-
-def mean_and_margin(gains: np.ndarray) -> tuple[float, float]:
-    """The mean, and half the width of its 95% interval."""
-    from scipy.stats import t
-
-    error = gains.std(ddof=1) / math.sqrt(len(gains))
-    return float(gains.mean()), float(t.ppf(0.975, len(gains) - 1) * error)
 
 
 @torch.no_grad()

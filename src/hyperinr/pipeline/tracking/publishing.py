@@ -3,13 +3,13 @@
 import hashlib
 import json
 import logging
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from hyperinr.errors import HyperinrError
-from hyperinr.evaluation.results import STUDY
+from hyperinr.pipeline.params import Settings
 from hyperinr.pipeline.tracking import descriptions
 from hyperinr.pipeline.tracking.descriptions import NOTE_TAG, VIEW_TAG
 from hyperinr.pipeline.tracking.runs import (
@@ -22,7 +22,6 @@ from hyperinr.pipeline.tracking.runs import (
 )
 from hyperinr.pipeline.tracking.store import connect
 from hyperinr.pipeline.tracking.workspace import git_commit
-from hyperinr.settings.params import Settings
 from hyperinr.training.record import TrainingRecord
 
 if TYPE_CHECKING:
@@ -39,20 +38,25 @@ def publish(settings: Settings, models: Path, report: Path) -> dict[str, str]:
     """Give each run the curves, figures and report that it lacks. Returns the run ids by model."""
     results = json.loads((report / "metrics.json").read_bytes())
     records = {name: TrainingRecord.read(models / name) for name in settings.models}
-    digest = _digest(report)
+    digest, studies = _digest(report), settings.chosen_studies()
+    summaries = {study.own_run: study.summary for study in studies.values()}
+    summaries |= {name: descriptions.summary(record) for name, record in records.items()}
     with connect(settings.tracking.uri) as client:
         runs = {name: log_training(client, settings.project, record) for name, record in records.items()}
         end_abandoned_runs(client, settings.project)
         experiment = next(iter(runs.values())).info.experiment_id
-        _describe_experiment(client, experiment, {key for row in results.values() for key in _flat(row)})
-        if STUDY in results:
-            runs[STUDY] = _study_run(client, experiment, results[STUDY])
+        names = {key for row in results.values() for key in _flat(row)}
+        _describe_experiment(client, experiment, descriptions.headlines(names, studies))
+        for name in summaries:
+            if name in results and name not in records:
+                runs[name] = _study_run(client, experiment, name, results[name])
         for name, run in runs.items():
             run_id, figures = run.info.run_id, _flat(results.get(name, {}))
             log_results(client, run, figures)
             if NOTE_TAG not in run.data.tags:  # people edit it
-                opening = descriptions.STUDY_SUMMARY if name == STUDY else descriptions.summary(records[name])
-                client.set_tag(run_id, NOTE_TAG, descriptions.run_note(opening, experiment, run_id, figures))
+                meanings = descriptions.headlines(figures, studies)
+                note = descriptions.run_note(summaries[name], experiment, run_id, meanings)
+                client.set_tag(run_id, NOTE_TAG, note)
             if run.data.tags.get("report_hash") != digest:
                 for path in _files(report):
                     folder = path.relative_to(report).parent
@@ -61,7 +65,7 @@ def publish(settings: Settings, models: Path, report: Path) -> dict[str, str]:
                 if (pictures := report / "pictures" / name).is_dir():
                     client.log_artifacts(run_id, str(pictures), "pictures")
                 client.set_tag(run_id, "report_hash", digest)  # last, so an upload cut short is done again
-            if name == STUDY and run.info.status != "FINISHED":
+            if name not in records and run.info.status != "FINISHED":
                 client.set_terminated(run_id)
     return {name: runs[name].info.run_id for name in records}
 
@@ -90,21 +94,21 @@ def try_publish(settings: Settings, models: Path, report: Path) -> None:
     (report / PUBLICATION).write_text(json.dumps({"unpublished": unpublished}) + "\n")
 
 
-def _describe_experiment(client: "MlflowClient", identity: str, figures: set[str]) -> None:
+def _describe_experiment(client: "MlflowClient", identity: str, shown: Iterable[str]) -> None:
     experiment = client.get_experiment(identity)
     if NOTE_TAG not in experiment.tags:
         client.set_experiment_tag(identity, NOTE_TAG, descriptions.EXPERIMENT)
-    view = descriptions.scores_view(figures, experiment.creation_time or 0)
+    view = descriptions.scores_view(shown, experiment.creation_time or 0)
     client.set_experiment_tag(identity, VIEW_TAG, view)
 
 
-def _study_run(client: "MlflowClient", experiment: str, results: Figures) -> "Run":
-    """The single-image study trains no model, so it has a run of its own for each set of results."""
+def _study_run(client: "MlflowClient", experiment: str, name: str, results: Figures) -> "Run":
+    """A study's figures that are no model's have a run of their own, for each set of results."""
     repeatable = {key: value for key, value in _flat(results).items() if not key.endswith("seconds")}
     fingerprint = hashlib.sha256(json.dumps(repeatable, sort_keys=True).encode()).hexdigest()
     if found := own_runs(client, experiment, f"tags.fingerprint = '{fingerprint}'"):
         return found[0]
-    return new_run(client, experiment, STUDY, {"fingerprint": fingerprint, COMMIT_TAG: git_commit()})
+    return new_run(client, experiment, name, {"fingerprint": fingerprint, COMMIT_TAG: git_commit()})
 
 
 def _flat(results: Figures) -> dict[str, float]:

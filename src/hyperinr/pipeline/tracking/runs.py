@@ -10,10 +10,10 @@ from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, Any
 
 from hyperinr.errors import HyperinrError
+from hyperinr.pipeline.params import Settings
 from hyperinr.pipeline.tracking.relocation import KIND_TAG, TRAINING_KIND, artifact_folder
 from hyperinr.pipeline.tracking.store import connect, sqlite_file
 from hyperinr.pipeline.tracking.workspace import DIRTY, experiment_name, git_commit
-from hyperinr.settings.params import Settings
 from hyperinr.training.record import TrainingRecord
 
 if TYPE_CHECKING:
@@ -89,7 +89,8 @@ def log_training(client: "MlflowClient", project: str, record: TrainingRecord) -
         client.update_run(run_id, "RUNNING")
     logged = _logged_points(client, run)
     points = [point for point in record.history if (point.step, point.validation_psnr) not in logged]
-    curves = [(name, getattr(point, name), point.step) for point in points for name in CURVES]
+    curves = [(f"loss/{name}", value, point.step) for point in points for name, value in point.terms.items()]
+    curves += [(name, getattr(point, name), point.step) for point in points for name in CURVES]
     parameters = dict(_flatten(record.settings.model_dump(mode="json")), parameters=record.parameters)
     hardware = {name: getattr(record, name) for name in ("device", "threads", "processes")}
     hardware[PROCESS_TAG] = f"{socket.gethostname()}:{os.getpid()}"

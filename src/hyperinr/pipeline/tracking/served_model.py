@@ -1,5 +1,6 @@
 """The script that MLflow copies into each registered model and runs to load it."""
 
+import importlib
 import os
 import sys
 from collections.abc import Callable, Iterator
@@ -20,6 +21,8 @@ class ServedModel(PythonModel):
         from hyperinr.models.devices import keep_freed_memory, pick_device
         from hyperinr.models.folder import load_model
 
+        for plugin in context.model_config["plugins"]:  # their source is beside hyperinr's
+            importlib.import_module(plugin)
         device = pick_device(os.environ.get("HYPERINR_DEVICE", "auto"))
         self.model = load_model(Path(context.artifacts["model"]), device)
         keep_freed_memory()

@@ -8,7 +8,7 @@ from torch import Tensor
 from hyperinr.metrics.lpips import load_lpips
 from hyperinr.models.hypernetwork import Hypernetwork
 from hyperinr.registry import register
-from hyperinr.settings.analysis import LpipsSettings
+from hyperinr.settings.lpips import LpipsSettings
 from hyperinr.training.losses.loss import Loss, Prediction
 
 

@@ -1,1 +1,0 @@
-"""One function per pipeline step: settings and input folders in, one output folder out."""

@@ -1,0 +1,144 @@
+"""The single-image study: backbones of one size under full-batch Adam, beside the default fit.
+
+Its samples are two sets for `read_samples`, keyed by TRUE_IMAGE and the methods, each (1, size, size, 1):
+PICTURES holds each method's last step, and EDGES their Sobel magnitudes on one scale.
+"""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from pydantic import BaseModel, Field
+
+from hyperinr.registry import register
+from hyperinr.studies.results import Figures, Results
+from hyperinr.studies.study import Context, Needs, Study
+
+if TYPE_CHECKING:
+    from hyperinr.models.architecture import Architecture
+    from hyperinr.settings.data import DataSettings
+    from hyperinr.studies.page.page import Page
+
+PICTURES, EDGES = "fits", "sobel"
+DEFAULT_FIT = "default fit"
+# The backbone, and whether its Fourier matrix is trained.
+ADAM_METHODS = {
+    "SIREN": ("siren", False),
+    "Fourier": ("fourier", False),
+    "FFSiren": ("ffsiren", False),
+    "ReLU": ("relu", False),
+    "FFSiren, trained matrix": ("ffsiren", True),
+    "Fourier, trained matrix": ("fourier", True),
+}
+
+
+class FitScores(BaseModel):
+    """On the fitted pixels."""
+
+    step: int
+    psnr: float
+    mse: float
+    sobel_mse: float
+    """Mean squared error of the two Sobel gradients, in grey levels (0 to 1) a pixel."""
+
+
+class UnseenScores(BaseModel):
+    """PSNR where a fit saw no pixel."""
+
+    held_out: float
+    """A second fit sees every other row and column, and is scored on the other three quarters."""
+    enlarged: float
+    """A render at twice the size, against the true image of that size."""
+
+
+class Curve(BaseModel):
+    steps: list[int]
+    seconds: list[float]
+    psnr: list[float]
+
+
+class FitRow(BaseModel):
+    parameters: int
+    """With the Fourier matrix."""
+    last: FitScores
+    best: FitScores
+    unseen: UnseenScores
+    """Of the best step."""
+    curve: Curve
+
+
+class FitResults(Results):
+    size: int
+    steps: int
+    learning_rate: float
+    device: str
+    crops: list[tuple[int, int, int, int]]
+    """The x, y, width and height of the parts worth zooming into."""
+    bicubic: UnseenScores
+    methods: dict[str, FitRow] = {}
+    """Those trained with full-batch Adam, and last DEFAULT_FIT, which has steps of its own."""
+
+    def figures(self) -> Figures:
+        """Keyed by method, not by a trained model."""
+        setup = self.model_dump(include={"size", "steps", "learning_rate"})
+        return {"setup": setup, "bicubic": {f"{name}_psnr": value for name, value in self.bicubic}} | {
+            name: {
+                "psnr": row.last.psnr,
+                "sobel_rmse": row.last.sobel_mse**0.5,  # metrics keep six decimals, too few for a square
+                "best_psnr": row.best.psnr,
+                "best_step": row.best.step,
+                "held_out_psnr": row.unseen.held_out,
+                "enlarged_psnr": row.unseen.enlarged,
+                "parameters": row.parameters,
+                "seconds": row.curve.seconds[-1],
+            }
+            for name, row in self.methods.items()
+        }
+
+
+@register("fit")
+class SingleImage(Study):
+    """Fits one image with each backbone and no hypernetwork."""
+
+    title, anchor = "Fitting one image", "single-image"
+    needs_models = False
+    results_type = FitResults
+    summary = (
+        "Each backbone fitted to one image, with no hypernetwork. `METHOD/psnr` is in dB on the fitted "
+        "pixels, and `METHOD/held_out_psnr` on pixels that the fit did not see."
+    )
+
+    size: int = Field(48, ge=16, le=256, multiple_of=2)
+    """The cameraman is shrunk to this side. The true image must have twice as many pixels each way."""
+    width: int = Field(48, ge=4, le=1024)
+    """Units in each hidden layer. Every backbone then has about four times its square in parameters."""
+    steps: int = Field(200, ge=1, le=100_000)
+    """Full-batch Adam steps."""
+    learning_rate: float = Field(1e-3, gt=0)
+    """Adam's constant rate."""
+    omega: float = Field(30.0, gt=0, le=10_000)
+    """Of SIREN's first layer."""
+    cycles: float = Field(2.0, gt=0, le=10_000)
+    """Deviation of the Fourier frequencies, in cycles across the image."""
+    default_fit_steps: int | None = Field(None, ge=1, le=100_000)
+    """Steps of the last row, which is `hyperinr fit`; null is that command's own number."""
+    seed: int = Field(0, ge=0, lt=2**32)
+    """For the initial weights and the Fourier matrix."""
+
+    def run(self, context: Context) -> FitResults:
+        from hyperinr.studies.fit.measure import measure
+
+        return measure(self, context)
+
+    def report(self, results: FitResults, page: "Page") -> None:
+        from hyperinr.studies.fit.section import write
+
+        write(results, page)
+
+    def parts(self) -> list[type]:
+        from hyperinr.inr.backbones.backbone import Backbone
+
+        return [Backbone.registry.find(kind, "backbone") for kind, _ in ADAM_METHODS.values()]
+
+    def needs(self, data: "DataSettings", models: Sequence["Architecture"]) -> Needs:
+        work = (self.size * self.width) ** 2 * self.steps
+        return Needs(tensors=100 * self.size**2 * self.width, is_brief=work <= 2e9)

@@ -1,0 +1,1 @@
+"""What a study's section of the report is made of."""

@@ -1,0 +1,133 @@
+"""How far refinement takes a model's fields: against Adam, from other starts, and between the pixels."""
+
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import cache, partial
+from typing import Any, get_args
+
+import torch
+from torch import Tensor
+
+from hyperinr.data.batches import batches as read_batches
+from hyperinr.data.batches import first_rows
+from hyperinr.fitting.refinement import ADAM_RATE, refine
+from hyperinr.inr.field import Field
+from hyperinr.io.images.resizing import resize, shrink
+from hyperinr.metrics.pixels import psnr, psnr_from_mse
+from hyperinr.models.hypernetwork import Hypernetwork
+from hyperinr.models.pictures import render_like
+from hyperinr.studies.refine import BetweenPixels, Curve, Progress, Refine, Refinement, RefineResults, Start
+from hyperinr.studies.study import Context
+
+FieldMaker = Callable[[Tensor], Field]
+MOST_DOUBLINGS = 8
+PIXELS_AT_ONCE = 16_384  # refinement keeps every layer's activations
+SWEPT_IMAGES = 16
+
+
+def measure(study: Refine, context: Context) -> RefineResults:
+    data, steps = context.data, study.steps
+
+    def read(split: str, count: int) -> list[Tensor]:
+        parts = read_batches(data, split, first_rows(data, split, count), "refine", PIXELS_AT_ONCE)
+        return [images.to(context.device) for images in parts]
+
+    count = min(study.images, data.count("test"))
+    results = RefineResults(images=count, compared_images=min(study.compared_images, count))
+    images, compared = read("test", count), read("test", results.compared_images)
+    swept = read("validation", min(results.compared_images, SWEPT_IMAGES))
+    for name, model in context.models.items():
+        results.models[name] = Refinement(
+            **progress(starting_fields(model, "generated"), images, steps).model_dump(),
+            weights=model(images[0]).weight_count,
+            between=between_pixels(model, images, steps),
+            curves=compare(model, compared, swept, steps),
+        )
+    return results
+
+
+def progress(make: FieldMaker, batches: Sequence[Tensor], steps: int, **options: Any) -> Progress:
+    """Refine the fields that `make` gives for the batches; `options` go to `refine`."""
+    curves, clocks = zip(*(_timed(make(images), images, steps, options) for images in batches), strict=True)
+    per_image = torch.cat(curves, dim=1)
+    seconds = torch.stack(clocks).sum(0) / per_image.shape[1]
+    return Progress(psnr=per_image.mean(1).tolist(), seconds=seconds.tolist())
+
+
+def compare(
+    model: Hypernetwork, batches: Sequence[Tensor], validation: Sequence[Tensor], steps: int
+) -> list[Curve]:
+    """Both methods from each start, with Adam at the rate that is best on the `validation` batches."""
+    curves = []
+    for start in get_args(Start):
+        make = starting_fields(model, start)
+        rate = best_adam_rate(make, validation, steps)
+        for options in {"method": "preconditioned"}, {"method": "adam", "rate": rate}:
+            measured = progress(make, batches, steps, **options)
+            curves.append(Curve.model_validate({"start": start} | options | measured.model_dump()))
+    return curves
+
+
+def starting_fields(model: Hypernetwork, start: Start) -> FieldMaker:
+    if start == "generated":
+        return partial(model, levels=model.levels)
+    source = model
+    if start == "scratch":
+        with torch.random.fork_rng(devices=[]):
+            torch.default_generator.manual_seed(0)
+            source = model.architecture.build(model.channels, model.image_size).to(model.device)
+    return partial(_with_base_weights, model, source)
+
+
+def best_adam_rate(make: FieldMaker, batches: Sequence[Tensor], steps: int) -> float:
+    """Double or halve the default rate until both neighbours score less."""
+
+    @cache
+    def score(doublings: int) -> float:
+        return progress(make, batches, steps, method="adam", rate=ADAM_RATE * 2**doublings).psnr[-1]
+
+    best, way = 0, 1 if score(1) > score(0) else -1
+    while abs(best) < MOST_DOUBLINGS and score(best + way) > score(best):
+        best += way
+    return ADAM_RATE * 2.0**best
+
+
+def between_pixels(
+    model: Hypernetwork, batches: Sequence[Tensor], steps: int, start: Start = "generated"
+) -> BetweenPixels:
+    """Score full-size renders before and after refining on half-size copies."""
+    make, scores = starting_fields(model, start), []
+    for truth in batches:
+        size = truth.shape[2], truth.shape[3]
+        half = size[0] // 2, size[1] // 2
+        given = shrink(truth, half, model.levels.depth)
+        enlarged = resize(given, size)
+        # A global model takes one size only, but its field can be sampled at any.
+        field = make(enlarged if model.input_size == size else given)
+        if field.size != half:
+            field = replace(field.network, size=half, levels=field.levels)
+        results = *(render_like(one, truth) for one in (field, refine(field, given, steps=steps))), enlarged
+        scores.append(torch.stack([psnr(result, truth) for result in results]))
+    before, after, bicubic = torch.cat(scores, dim=1).mean(1).tolist()
+    return BetweenPixels(before=before, after=after, bicubic=bicubic)
+
+
+def _with_base_weights(model: Hypernetwork, source: Hypernetwork, images: Tensor) -> Field:
+    """The model's field, with the base weights of `source` in every cell."""
+    field = model(images, model.levels)
+    pairs = zip(source.base, field.layers(), strict=True)
+    layers = [base.detach().expand_as(layer) for base, layer in pairs]
+    return field.with_layers(layers, source.mlp)
+
+
+def _timed(field: Field, images: Tensor, steps: int, options: dict[str, Any]) -> tuple[Tensor, Tensor]:
+    """PSNR (steps + 1, batch), and the seconds (steps + 1,) that the batch took to get there."""
+    curve, clock = [], []
+
+    def record(step: int, mse: Tensor) -> None:
+        curve.append(psnr_from_mse(mse).cpu())  # waits for a GPU, so the clock is right
+        clock.append(time.perf_counter())
+
+    refine(field, images, steps=steps, on_step=record, **options)
+    return torch.stack(curve), torch.tensor([moment - clock[0] for moment in clock])

@@ -1,0 +1,78 @@
+from itertools import product
+
+import pytest
+import torch
+
+import hyperinr
+from hyperinr.fitting.refinement import ADAM_RATE, METHODS
+from hyperinr.io.images.resizing import resize, shrink
+from hyperinr.metrics.pixels import psnr
+from hyperinr.studies.refine import Progress, RefineResults
+from hyperinr.studies.refine import measure as refinement
+from tests.studies.datasets import smooth_images, write_data
+from tests.studies.running import GLOBAL, LOCAL, Study
+
+
+def scored(field, truth):
+    return pytest.approx(psnr(field.render(truth.shape[2:]), truth).mean().item(), abs=0.1)
+
+
+def test_the_step_reports_the_fields_that_refinement_returns(make_model, tmp_path, monkeypatch):
+    monkeypatch.setattr(refinement, "PIXELS_AT_ONCE", 2 * 16 * 16)
+    images = smooth_images(5, 16, channels=1)
+    data = write_data(tmp_path / "data", images[3:], images[:3])
+    settings = {"steps": 2, "images": 3, "compared_images": 1}
+    study = Study(make_model, data, {"a": LOCAL, "b": GLOBAL}, refine=settings)
+
+    metrics, truth = study.run("refine"), data.batch("test", slice(3))
+
+    results = RefineResults.read(tmp_path / "refine")
+    assert (list(metrics), results.images, results.compared_images) == (["a", "b"], 3, 1)
+    for name, row in results.models.items():
+        field, adam = study.models[name](truth), row.curve("adam")
+        assert metrics[name]["start_psnr"] == scored(field, truth)
+        assert metrics[name]["psnr"] == scored(hyperinr.refine(field, truth, 2), truth)
+        with_adam = hyperinr.refine(field[0], truth[:1], 2, method="adam", rate=adam.rate)
+        assert adam.psnr[-1] == scored(with_adam, truth[:1])
+        assert metrics[name]["gain_over_adam"] == pytest.approx(
+            row.curve("preconditioned").psnr[-1] - adam.psnr[-1], abs=1e-3
+        )
+        assert [(curve.start, curve.method) for curve in row.curves] == [
+            *product(("generated", "base", "scratch"), METHODS)
+        ]
+        for curve in row, *row.curves:
+            assert len(curve.psnr) == len(curve.seconds) == 3
+            assert curve.psnr == sorted(curve.psnr) and curve.seconds == sorted(curve.seconds)
+        bicubic = psnr(resize(shrink(truth, (8, 8)), (16, 16)), truth).mean().item()
+        assert row.between.bicubic == pytest.approx(bicubic, abs=0.01)
+        assert row.between.after > row.between.before
+
+
+@pytest.mark.parametrize("layout", ["local", "global"])
+def test_other_starts_know_nothing_of_the_image(make_model, layout):
+    model, images = make_model(layout=layout, seed=1), torch.rand(2, 3, 32, 32)
+
+    base, scratch = (
+        refinement.starting_fields(model, start)(images).layers() for start in ("base", "scratch")
+    )
+
+    assert all((layer == own).all() for layer, own in zip(base, model.base, strict=True))
+    assert torch.equal(scratch[-1][0], scratch[-1][1]) and not torch.equal(scratch[0], base[0])
+
+
+@pytest.mark.parametrize("doublings", [-5, -1, 0, 3])
+def test_the_sweep_finds_the_best_rate(monkeypatch, doublings):
+    best = ADAM_RATE * 2**doublings
+
+    def peaked(make, batches, steps, method, rate):
+        return Progress(psnr=[-max(rate / best, best / rate)], seconds=[0])
+
+    monkeypatch.setattr(refinement, "progress", peaked)
+
+    assert refinement.best_adam_rate(None, [], 1) == best
+
+
+def test_the_time_to_a_score_is_that_of_the_first_step_that_has_it():
+    progress = Progress(psnr=[20, 30, 40], seconds=[0, 1.5, 2])
+
+    assert [progress.seconds_to(score) for score in (20, 25, 30, 41)] == [0, 1.5, 1.5, None]
