@@ -47,7 +47,7 @@ def measure(image: torch.Tensor, doubled: torch.Tensor | None = None, **options:
 
 
 def against_adam(subject: Subject) -> dict[str, object]:
-    study = load_settings(preset_path("single-image")).fit
+    study = load_settings(preset_path("single-image")).chosen_studies()["fit"]
     few = study.model_copy(update={"steps": TIMED_ADAM_STEPS})
     checks = fit_with_adam(few, "ffsiren", False, subject.image).checks
     step = statistics.median(later.seconds - earlier.seconds for earlier, later in pairwise(checks))

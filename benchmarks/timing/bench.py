@@ -16,7 +16,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from statistics import median
 
-from hyperinr.pipeline.steps import STEPS
+from hyperinr.pipeline import steps
+from hyperinr.studies import STANDARD
 
 PRELOADED = ["hyperinr.api.loading", "torch._dynamo", "torch.utils.flop_counter"]
 MODELS = {"few-study": ["encoder", "upscaler"], "many-study": ["encoder"]}
@@ -64,8 +65,8 @@ class Bench:
         return self.command("hyperinr", *line.split(), *words, *options, repeats=repeats)
 
     def step(self, name, study):
-        self.need(study, *STEPS[name].inputs)
-        folders = [f"--{role}={study}/{role}" for role in STEPS[name].inputs]
+        self.need(study, *inputs_of(name))
+        folders = [f"--{role}={study}/{role}" for role in inputs_of(name)]
         model = ["--model", MODELS[study][0]] * (name == "train")
         options = [
             "--params",
@@ -81,7 +82,7 @@ class Bench:
         """Have these outputs of a study in its folder, reusing those of steps that were timed."""
         for role in roles:
             name = {"data": "prepare", "models": "train"}.get(role, role)
-            self.need(study, *STEPS[name].inputs)
+            self.need(study, *inputs_of(name))
             timed = self.setup.folder / "timed" / study / name
             for model in MODELS[study] if name == "train" else [None]:
                 output = self.setup.folder.joinpath(study, role, model or "")
@@ -106,14 +107,17 @@ class Bench:
         }
 
 
-def run_step(setup, name, study, output, model=None):
-    from hyperinr.steps import catalogue
+def inputs_of(name):
+    own = {"prepare": (), "train": ("data",), "fit": (), "report": ("data", "models", *STANDARD)}
+    return own.get(name, ("data", "models", *["report"] * (name == "register")))
 
+
+def run_step(setup, name, study, output, model=None):
     from hyperinr.pipeline.params import load_settings
 
-    folders = {role: Path(study, role) for role in STEPS[name].inputs}
+    folders = {role: Path(study, role) for role in inputs_of(name)}
     settings = load_settings(Path(study, "params.yaml"))
-    catalogue.run_step(name, settings, output, folders, model=model, device=setup.device)
+    steps.run_step(name, settings, output, folders, model=model, device=setup.device)
 
 
 def _in_folder(setup, function, *arguments):

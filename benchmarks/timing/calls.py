@@ -9,6 +9,7 @@ from functools import partial
 from pathlib import Path
 
 import hyperinr
+from hyperinr.pipeline.steps import STEPS
 from timing import bench
 from timing.inputs import TRAIN_STEPS, files, tensors
 
@@ -35,7 +36,9 @@ def machine(setup):
 
 
 def step(setup, name, study):
-    importlib.import_module(f"hyperinr.steps.{name}")
+    importlib.import_module(
+        f"hyperinr.pipeline.{STEPS[name].module}" if name in STEPS else f"hyperinr.studies.{name}.measure"
+    )
     return lambda: bench.run_step(setup, name, study, Path("called", study, name))
 
 

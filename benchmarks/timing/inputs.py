@@ -53,7 +53,7 @@ def _write_project(setup, folder):
     params["data"] |= {"path": folder, "size": 32, "patches": 1}
     params["lpips"] |= {"backbone": "none"}
     params["refine"] |= {"steps": setup.amount(REFINE_STEPS), "images": REFINED_IMAGES, "compared_images": 1}
-    params["fit"] |= {"size": 32, "steps": setup.amount(50)}
+    params["fit"] = {"size": 32, "steps": setup.amount(50)}
     Path(f"{folder}-study").mkdir()
     Path(f"{folder}-study", "params.yaml").write_text(json.dumps(params))  # JSON is YAML
 

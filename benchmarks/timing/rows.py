@@ -4,8 +4,8 @@ import sys
 from functools import partial
 
 from hyperinr.models.shipped import DEFAULT_ENCODER, DEFAULT_UPSCALER, shipped_names
-from hyperinr.pipeline.steps import STEPS
 from timing import calls, served
+from timing.bench import inputs_of
 from timing.inputs import FILES, REFINE_STEPS, REFINED_IMAGES, TRAIN_STEPS, files
 
 FEW, MANY = "few-study", "many-study"
@@ -30,7 +30,7 @@ def _step_row(bench, name, study):
     """A step, in this process and as DVC runs it."""
     return {
         "step": partial(bench.step, name, study),
-        "python": _in_study(bench, study, STEPS[name].inputs, calls.step, name, study, count=False),
+        "python": _in_study(bench, study, inputs_of(name), calls.step, name, study, count=False),
     }
 
 

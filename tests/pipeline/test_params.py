@@ -74,7 +74,7 @@ def test_the_demo_covers_every_backbone_layout_and_task():
         ("plugins=[mine.py]", "as in an import"),
         ("plugins=mine", "plugins: "),
         ("models={}", "models: "),
-        ("data.size.x=1", "size is a value"),
+        ("data.limit.x=1", "limit is a value"),
         ("data.size", "KEY=VALUE"),
     ],
 )

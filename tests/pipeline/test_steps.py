@@ -70,6 +70,7 @@ def copy_of_the_package(tmp_path_factory):
         ("studies/probe/section.html", {"report"}),
         ("studies/page/templates/parts.html", {"report"}),
         ("pipeline/report/templates/style.css", {"report"}),
+        ("data/sources/demo.py", {"prepare"}),
         ("fitting/refinement.py", {"refine"}),
         ("fitting/descent.py", {"fit"}),
         ("settings/cluster.py", {"report"}),

@@ -15,6 +15,7 @@ from hyperinr.pipeline.kubeflow.commands import main
 from hyperinr.pipeline.params import preset_path
 from hyperinr.pipeline.steps import STEPS
 from hyperinr.settings.cluster import size_in_bytes
+from hyperinr.studies import STANDARD
 from tests.system import pods, processes, servers
 
 pytestmark = pytest.mark.system
@@ -56,7 +57,7 @@ def test_the_image_takes_the_smoke_preset_to_registered_models(s3_server, tmp_pa
     for pod in cluster.pods:
         request = pod.resources["resourceMemoryRequest"]
         print(f"{pod.step:12}{pod.peak_bytes / 2**20:6.0f}Mi of {request:8}{pod.cpu_seconds:4.0f} s of CPU")
-    assert {pod.step for pod in cluster.pods} == {"fingerprint", *STEPS}
+    assert {pod.step for pod in cluster.pods} == {"fingerprint", *STEPS, *STANDARD}
     for pod in cluster.pods:
         assert pod.owners == {1000}
         assert pod.peak_bytes < size_in_bytes(pod.resources["resourceMemoryRequest"]), pod.step

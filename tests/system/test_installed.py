@@ -99,7 +99,7 @@ def test_from_a_bare_wheel_to_a_whole_pipeline_and_an_upgrade_from_git(clean, tm
     clean.run("python pipeline.py compile -o compiled.yaml", cwd="project")
     assert "comp-train" in (project / "compiled.yaml").read_text()
 
-    with (source / "src/hyperinr/steps/report.py").open("a") as code:
+    with (source / "src/hyperinr/pipeline/report/frame.py").open("a") as code:
         code.write("# A later release.\n")
     commit_everything(source)
     clean.install("--force-reinstall", "--no-deps", f"git+{source.as_uri()}")

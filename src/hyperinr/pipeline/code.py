@@ -13,6 +13,7 @@ from functools import partial
 from pathlib import Path
 
 from hyperinr.data.fingerprint import source_fingerprint
+from hyperinr.data.sources.source import Source
 from hyperinr.errors import HyperinrError, UsageError
 from hyperinr.io.atomic import whole_file
 from hyperinr.io.paths import user_path
@@ -94,7 +95,7 @@ def _texts(settings: Settings, memo: "_Memo") -> dict[str, str]:
 
 
 def _prepare_hash(settings: Settings) -> str:
-    return code_hash(["hyperinr.pipeline.prepare"])
+    return code_hash(["hyperinr.pipeline.prepare"], [type(Source.of(settings.data))])
 
 
 def _model_hash(settings: Settings, name: str) -> str:

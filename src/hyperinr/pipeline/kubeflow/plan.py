@@ -8,6 +8,7 @@ from typing import Any
 
 from kfp import dsl, kubernetes
 
+from hyperinr.data.sources.source import Source
 from hyperinr.io.s3 import is_s3
 from hyperinr.pipeline.imports import is_built_in, modules_of
 from hyperinr.pipeline.kubeflow.encoding import encode
@@ -65,9 +66,8 @@ class Plan:
         """Only what the step reads, since this is part of its cache key."""
         if step in ("fingerprint", "prepare"):
             places = self.settings.cluster.model_dump(include={"mounts", "storage"})
-            return _encode(
-                self._sections("data") | ({"cluster": places} if step == "fingerprint" else {}), []
-            )
+            tree = self._sections("data") | ({"cluster": places} if step == "fingerprint" else {})
+            return _encode(tree, [type(Source.of(self.settings.data))])
         tree = self._sections(*find_step(self.settings, step).sections)
         studies = {step: self.studies[step]} if step in self.studies else self.studies
         keys = {name: study.model_dump(mode="json") for name, study in studies.items()}
