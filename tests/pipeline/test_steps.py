@@ -57,8 +57,8 @@ def copy_of_the_package(tmp_path_factory):
 @pytest.mark.parametrize(
     ("edited", "rerun"),
     [
-        ("inr/mlp.py", {*MODELS, *STANDARD}),
-        ("inr/__init__.py", {*MODELS, *STANDARD}),
+        ("inr/mlp.py", {*MODELS, *STANDARD, "report"}),
+        ("inr/__init__.py", {*MODELS, *STANDARD, "report"}),
         ("inr/backbones/relu.py", {"global-relu", *WITH_MODELS, "fit"}),
         ("inr/backbones/wire.py", set()),
         ("models/transformer.py", set()),
