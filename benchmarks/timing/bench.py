@@ -109,7 +109,7 @@ class Bench:
 
 def inputs_of(name):
     own = {"prepare": (), "train": ("data",), "fit": (), "report": ("data", "models", *STANDARD)}
-    return own.get(name, ("data", "models", *["report"] * (name == "register")))
+    return own.get(name, ("data", "models"))
 
 
 def run_step(setup, name, study, output, model=None):
