@@ -12,6 +12,7 @@ from hyperinr.cli.main import main
 from hyperinr.errors import HyperinrError
 from hyperinr.pipeline import code, source
 from hyperinr.pipeline.params import load_settings
+from hyperinr.pipeline.tracking.workspace import git_commit
 from hyperinr.settings.data import DataSettings
 from tests.data.folders import contents, fill, numbered
 from tests.system import processes
@@ -94,6 +95,31 @@ def test_an_old_commit_its_experiment_and_a_clone_get_their_own_images(photos, t
     dvc("pull source")
     dvc("repro prepare")
     assert prepared() == (6, ["cat", "dog"])
+
+
+def test_added_photos_are_taken_or_asked_about_and_never_ignored(photos):
+    def add(number):
+        fill(photos, [f"new{number}.png"], first_seed=100 + number, height=32, width=32)
+
+    def copied(**environment):
+        output = dvc("repro source", check=False, env=environment)
+        return None if "either may be the newer" in output else len(list(Path("outputs").rglob("*.png")))
+
+    dvc("repro source")
+    commit()
+    git("branch", "ahead", git("commit-tree", "HEAD^{tree}", "-p", "HEAD", "-m", "Later").strip())
+    add(1)
+    assert copied() == 7
+    assert git_commit().endswith("-dirty")  # the commit names six
+    commit()
+    assert not git_commit().endswith("-dirty")
+
+    git("checkout", "HEAD~", "--", "dvc.lock")
+    add(2)
+    assert copied() is None
+    assert [copied(HYPERINR_TAKE_IMAGES="0"), copied()] == [6, 6]
+    add(3)
+    assert [copied(), copied(HYPERINR_TAKE_IMAGES="1")] == [None, 9]
 
 
 def test_an_experiment_in_a_copy_gets_the_images_that_git_lacks(photos):

@@ -17,7 +17,7 @@ from hyperinr.io.paths import user_path
 from hyperinr.io.s3 import is_s3
 from hyperinr.pipeline.lock import hash_of, locked_data, locked_hash, locked_stages
 from hyperinr.pipeline.marker import MARKER
-from hyperinr.pipeline.tracking.workspace import is_old_commit, is_queued, project_folder
+from hyperinr.pipeline.tracking.workspace import is_detached, is_old_commit, is_queued, project_folder
 from hyperinr.settings.data import DataSettings
 
 logger = logging.getLogger(__name__)
@@ -27,6 +27,7 @@ OUTPUT = Path("outputs", STAGE)
 FILES, FINGERPRINT = "files", "fingerprint.txt"  # the stage's two outputs
 # Beside them, and not versioned: what the folder held when this workspace last took it, and files' hashes.
 TAKEN, ORIGINALS_MEMO, COPY_MEMO = ".taken", ".originals.json", ".copy.json"
+DECLINED = ".declined"  # the folder and dvc.lock when the user last chose DVC's copy
 OVERRIDE = "HYPERINR_TAKE_IMAGES"
 TAKE_THEM = f"To take them as they are now, run `{OVERRIDE}=1 dvc repro`."
 
@@ -70,7 +71,7 @@ def fingerprint_in_use(settings: DataSettings) -> str:
 
 def check_prepared(settings: DataSettings, prepare_hash: str | None) -> None:
     """Without this stage, dvc.lock has one hash for the images and the preparing code together."""
-    if os.environ.get(OVERRIDE) or not settings.path:
+    if _is_told_to_take() or not settings.path:
         return
     prepared = locked_stages().get("prepare", {})
     is_same_place = locked_data(prepared).get("path") == settings.path
@@ -115,24 +116,44 @@ def _originals(settings: DataSettings, output: Path) -> snapshot.Files | None:
     except HyperinrError as error:
         locked = locked_data(locked_stages().get(STAGE, {}))
         is_locked = (locked.get("path"), locked.get("labels")) == (settings.path, settings.labels)
-        if is_locked and not os.environ.get(OVERRIDE):
+        if is_locked and not _is_told_to_take():
             logger.warning(error)
             return None
         raise
 
 
 def _keeps_locked(settings: DataSettings, output: Path, fingerprint: str) -> bool:
-    """Changed images are taken only at a branch's end, by the workspace that took the ones before."""
+    """Whether to use what dvc.lock names, and not the folder. Where that is in doubt, the user decides."""
     stage = locked_stages().get(STAGE)
     if stage is None:
         check_prepared(settings, None)
         return False
     locked = locked_hash(stage, FINGERPRINT)
     is_same_place = settings.path and locked_data(stage).get("path") == settings.path
-    if hash_of(fingerprint) == locked or not is_same_place or os.environ.get(OVERRIDE):
+    present, choice = hash_of(fingerprint), os.environ.get(OVERRIDE)
+    if present == locked or not is_same_place or _is_told_to_take():
         return False
-    taken = project_folder() / output / TAKEN
-    return not taken.is_file() or taken.read_text() != locked or is_queued() or is_old_commit()
+    if choice == "0":
+        _write(output / DECLINED, f"{present} {locked}")
+    taken, declined = (_read(project_folder() / output / name) for name in (TAKEN, DECLINED))
+    if choice == "0" or declined == f"{present} {locked}" or is_queued() or is_detached():
+        return True
+    if taken == locked:  # only the folder has changed
+        return False
+    if taken == present and is_old_commit():  # only the commit has
+        return True
+    raise HyperinrError(
+        f"{settings.path} holds other images or labels than dvc.lock names, and either may be the newer. "
+        f"{TAKE_THEM} To use DVC's copy of those in dvc.lock, run `{OVERRIDE}=0 dvc repro`."
+    )
+
+
+def _is_told_to_take() -> bool:
+    return os.environ.get(OVERRIDE, "") not in ("", "0")
+
+
+def _read(path: Path) -> str | None:
+    return path.read_text() if path.is_file() else None
 
 
 def _refuse(settings: DataSettings) -> NoReturn:

@@ -90,8 +90,23 @@ def test_a_win_needs_a_gain_beyond_noise(make_model, smoke_data, monkeypatch, ga
     gains = [gain_of(source_file(name)) for name in data.names("validation")]
     monkeypatch.setattr(contest, "_scores", lambda model, *_: [30 + gain * (model is new) for gain in gains])
     assert compare(new, old, data, range(48), Metric("PSNR", psnr, 0.05, sign))[0] == wins
-    with pytest.raises(HyperinrError, match="two validation files"):
+    with pytest.raises(HyperinrError, match="two validation images.*validation_share"):
         compare(new, old, data, [0], Metric("PSNR", psnr, 0.05))
+
+
+@pytest.mark.parametrize(("gain", "noise", "wins"), [(4, 1, True), (0.3, 0, False), (0.6, 9, False)])
+def test_the_patches_of_one_file_decide_only_for_a_plain_gain(
+    make_model, smoke_data, monkeypatch, gain, noise, wins
+):
+    new, old = make_model(), make_model()
+    monkeypatch.setattr(contest, "source_file", lambda _: "only.png")
+    monkeypatch.setattr(
+        contest,
+        "_scores",
+        lambda model, *_: [30 + (gain + noise * (-1) ** row) * (model is new) for row in range(16)],
+    )
+
+    assert compare(new, old, PreparedData.open(smoke_data), range(16), Metric("PSNR", psnr, 0.05))[0] == wins
 
 
 def test_files_that_the_champion_trained_on_are_known_when_cut_anew_or_renamed(tmp_path):

@@ -11,7 +11,7 @@ import hyperinr
 from hyperinr.errors import HyperinrError
 from hyperinr.models.folder import load_model, save_model
 from hyperinr.pipeline import register
-from hyperinr.pipeline.tracking.registry import MARKS_FILE, download_model
+from hyperinr.pipeline.tracking.registry import BUNDLE_TAG, MARKS_FILE, download_model
 from hyperinr.training.record import TrainingRecord
 from tests.data.folders import contents
 from tests.pipeline.tracking.helpers import write_report
@@ -129,7 +129,23 @@ def test_a_champion_whose_files_were_collected_gives_way(offer, client, trained,
     assert offer(trained)[:2] == (2, 2)
     assert download_model(URI).is_dir()
     collect()
-    assert offer(spoilt(0.3), fingerprint="next")[:2] == (3, 3)
+    assert offer(spoilt(0.3), fingerprint="next")[:2] == (3, 3)  # no other version loads
+    assert offer(trained, fingerprint="again")[:2] == (4, 4)
+    collect()
+    assert offer(spoilt(0.6), fingerprint="worse")[:2] == (5, 3)
+
+
+def test_a_champion_from_an_earlier_release_gets_todays_serving_files(offer, client, trained):
+    offer(trained)
+    (description,) = Path("mlruns").rglob("MLmodel")
+    weights = contents(description.parent / "artifacts" / "model")
+    description.write_text("an earlier signature")
+    client.delete_model_version_tag("p.net", "1", BUNDLE_TAG)
+
+    assert offer(trained)[:2] == (1, 1)
+
+    assert "python_function" in description.read_text()
+    assert contents(description.parent / "artifacts" / "model") == weights
 
 
 @pytest.mark.parametrize("how", ["renamed", "copied", "copied without its artifacts"])

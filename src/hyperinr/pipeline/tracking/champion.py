@@ -11,7 +11,14 @@ from hyperinr.data.prepared import PreparedData
 from hyperinr.errors import HyperinrError
 from hyperinr.models.folder import load_model
 from hyperinr.pipeline.tracking.contest import Entrant, choose_metric, compare, missing_job
-from hyperinr.pipeline.tracking.registry import WEIGHTS_TAG, fetch_marks, fetch_version, has_files, version_at
+from hyperinr.pipeline.tracking.registry import (
+    WEIGHTS_TAG,
+    fetch_marks,
+    fetch_version,
+    has_files,
+    refresh_bundle,
+    version_at,
+)
 from hyperinr.pipeline.tracking.trained_on import marks_from_dvc_cache, unseen_rows
 from hyperinr.settings.lpips import LpipsSettings
 from hyperinr.training.record import TrainingRecord
@@ -42,14 +49,20 @@ def challenge(
     device: torch.device,
 ) -> Verdict:
     """Give the alias to the candidate, whose files are in `folder`, if it is free or the candidate wins."""
-    holder, is_final = version_at(client, candidate.name, ALIAS), True
+    holder, is_final, is_judged = (
+        version_at(client, candidate.name, ALIAS),
+        True,
+        JUDGED_TAG in candidate.tags,
+    )
+    if holder and WEIGHTS_TAG in holder.tags and not has_files(client, holder):
+        holder, is_judged = _stand_in(client, holder, candidate), False
+    elif holder and WEIGHTS_TAG in holder.tags:
+        refresh_bundle(client, holder)
     if holder is None:
-        wins, reason = True, "there was no champion"
+        wins, reason = True, "there was no champion that loads"
     elif WEIGHTS_TAG not in holder.tags:
         wins, reason, is_final = False, "the champion was not registered by hyperinr", False
-    elif not has_files(client, holder):
-        wins, reason = True, f"the files of the champion, version {holder.version}, are gone"
-    elif JUDGED_TAG in candidate.tags:
+    elif is_judged:
         return Verdict(int(holder.version), _standing(candidate, holder))
     elif int(holder.version) == int(candidate.version):
         wins, reason = True, candidate.tags.get(DECISION_TAG, "it was made champion by hand")
@@ -65,6 +78,23 @@ def challenge(
     if is_final:
         client.set_model_version_tag(candidate.name, candidate.version, JUDGED_TAG, str(champion))
     return Verdict(champion, reason)
+
+
+def _stand_in(
+    client: "MlflowClient", lost: "ModelVersion", candidate: "ModelVersion"
+) -> "ModelVersion | None":
+    """Move the alias from a champion whose files are gone to the latest former one that has its own."""
+    if candidate.tags[WEIGHTS_TAG] == lost.tags[WEIGHTS_TAG]:  # it is that champion, registered again
+        return None
+    versions = client.search_model_versions(f"name = '{lost.name}'")
+    for version in sorted(versions, key=lambda version: -int(version.version)):
+        # One that was never judged here may have been champion.
+        is_former = version.tags.get(JUDGED_TAG, str(version.version)) == str(version.version)
+        is_other = int(version.version) != int(candidate.version) or JUDGED_TAG in version.tags
+        if is_former and is_other and WEIGHTS_TAG in version.tags and has_files(client, version):
+            client.set_registered_model_alias(lost.name, ALIAS, version.version)
+            return version
+    return None
 
 
 def _judge(

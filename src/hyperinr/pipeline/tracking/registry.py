@@ -30,6 +30,7 @@ if TYPE_CHECKING:
 logger = logging.getLogger(__name__)
 
 WEIGHTS_TAG = "weights_sha256"
+BUNDLE_TAG, BUNDLE_VERSION = "bundle_version", "2"  # the first had a signature that dropped unknown keys
 MARKS_FILE = "trained-on.npy"
 MODEL_URI = re.compile(r"models:/(?P<name>[^/@]+)(?:@(?P<alias>[\w-]+)|/(?P<number>\d+))")
 
@@ -54,8 +55,23 @@ def version_of(
         client.log_artifacts(run.info.run_id, str(bundle), path)
     source = f"{run.info.artifact_uri}/{path}"
     return client.create_model_version(
-        name, source, run.info.run_id, {**tags, WEIGHTS_TAG: weights}, description=version_note(record)
+        name,
+        source,
+        run.info.run_id,
+        {**tags, WEIGHTS_TAG: weights, BUNDLE_TAG: BUNDLE_VERSION},
+        description=version_note(record),
     )
+
+
+def refresh_bundle(client: "MlflowClient", version: "ModelVersion") -> None:
+    """Renew the serving files around a version's weights, if an earlier hyperinr wrote them."""
+    if BUNDLE_TAG not in version.tags:
+        with tempfile.TemporaryDirectory() as scratch:
+            fetch_version(client, version, Path(scratch, "weights"))
+            bundle = save_bundle(Path(scratch, "weights"), Path(scratch))
+            shutil.rmtree(bundle / MODEL_FOLDER)  # those stay as they are, even if this is interrupted
+            _artifacts(client, version).log_artifacts(str(bundle))
+        client.set_model_version_tag(version.name, version.version, BUNDLE_TAG, BUNDLE_VERSION)
 
 
 def has_files(client: "MlflowClient", version: "ModelVersion") -> bool:

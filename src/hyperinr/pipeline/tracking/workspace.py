@@ -1,5 +1,6 @@
 """Where a step runs: in which project, at which commit, and whether for a DVC experiment."""
 
+import hashlib
 import os
 import subprocess
 from pathlib import Path
@@ -30,23 +31,43 @@ def is_queued() -> bool:
 
 
 def git_commit() -> str | None:
-    """The commit, marked if it lacks the present settings or stages."""
+    """The commit, marked if it lacks the present settings, stages or images."""
     if commit := os.environ.get("HYPERINR_GIT_COMMIT"):
         return commit
     commit = _git("rev-parse", "HEAD")
-    return commit and commit + DIRTY * bool(_git("status", "--porcelain", "--", "params.yaml", "dvc.yaml"))
+    is_edited = _git("status", "--porcelain", "--", "params.yaml", "dvc.yaml")
+    return commit and commit + DIRTY * bool(is_edited or _lacks_the_images())
+
+
+def is_detached() -> bool:
+    """Whether the commit was checked out by itself, and not as the end of a branch."""
+    return "own" not in _branches()
 
 
 def is_old_commit() -> bool:
-    """Whether no branch ends at the commit that is checked out, or one has gone on from it."""
+    """Whether it is detached, or a branch has gone on from it."""
+    return _branches() != {"own"}
+
+
+def _branches() -> set[str]:
+    """Which kinds of branch hold the commit: its `own`, which end there, and `later` ones."""
     project = str(project_folder())
     baseline = os.environ.get("DVC_EXP_BASELINE_REV")  # DVC detaches HEAD for each experiment
     if not (commit := baseline or _git("-C", project, "rev-parse", "HEAD")):
-        return False
+        return {"own"}
     if not baseline and not _git("-C", project, "symbolic-ref", "HEAD"):
-        return True
+        return set()
     tips = _git("-C", project, "for-each-ref", "--format=%(objectname)", "--contains", commit, "refs/heads")
-    return set((tips or "").split()) != {commit}
+    return {"own" if tip == commit else "later" for tip in (tips or "").split()}
+
+
+def _lacks_the_images() -> bool:
+    """Whether the commit's dvc.lock names another copy of the images than the workspace has."""
+    source = Path("outputs", "source")
+    if not ((source / "files" / "images").is_dir() and (source / "fingerprint.txt").is_file()):
+        return False
+    digest = hashlib.md5((source / "fingerprint.txt").read_bytes(), usedforsecurity=False).hexdigest()
+    return digest not in (_git("show", "HEAD:./dvc.lock") or "")
 
 
 def _copies_folder() -> Path | None:
