@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from hyperinr.tasks.task import Task
     from hyperinr.training.losses.loss import Loss
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "Backbone",
     "Field",

@@ -45,6 +45,10 @@ class Registry(Generic[Part]):
         self._import_built_ins()
         return sorted(name for name in self._classes if "/" not in name)
 
+    def items(self) -> list[tuple[str, type[Part]]]:
+        self._import_built_ins()
+        return sorted(self._classes.items())
+
     def _import_built_ins(self) -> None:
         if not self._has_built_ins:
             for module in pkgutil.iter_modules(importlib.import_module(self._package).__path__):

@@ -1,40 +1,23 @@
 """The manual against the product."""
 
 import re
+import runpy
 from pathlib import Path
-from typing import get_args
 
 import pytest
-from pydantic_core import to_jsonable_python
 from ruamel.yaml import YAML
 
 from hyperinr.cli.main import COMMANDS
 from hyperinr.pipeline.params import Settings, preset_names
-from hyperinr.settings.section import Section
 
 ROOT = Path(__file__).parents[2]
 SETTINGS = (ROOT / "docs" / "settings.md").read_text()
 PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]
 
 
-def defaults(section, prefix=""):
-    for name, field in section.model_fields.items():
-        is_named = name == "models"
-        kind = get_args(field.annotation)[1] if is_named else field.annotation
-        if Section in getattr(kind, "__mro__", ()):
-            yield from defaults(kind, f"{prefix}{name}.{'NAME.' * is_named}")
-        else:
-            yield prefix + name, to_jsonable_python(field.get_default(call_default_factory=True))
-
-
-def test_the_settings_page_has_every_setting_with_its_default():
-    documented, yaml = {}, YAML(typ="safe", pure=True)
-    for prefix, table in re.findall(r"^\| (?:key|`(\S+)`) \| default \|.*\n((?:\|.*\n)+)", SETTINGS, re.M):
-        for key, default in re.findall(r"^\| `(\S+)` \| `(.*?)` \|", table, re.M):
-            for pod in ("train", "analysis", "other"):
-                documented.setdefault(prefix.replace("POD", pod) + key, yaml.load(default))
-    assert documented == dict(defaults(Settings))
-    assert Settings.model_validate(yaml.load(re.search(r"```yaml\n(.*?)```", SETTINGS, re.S)[1])).models
+def test_the_settings_page_is_what_the_code_gives():
+    assert runpy.run_path(ROOT / "docs" / "make_settings.py")["page"]() == SETTINGS
+    assert Settings.parse(YAML(typ="safe").load(re.search(r"```yaml\n(.*?)```", SETTINGS, re.S)[1])).models
 
 
 def test_every_preset_and_command_is_listed():

@@ -81,7 +81,7 @@ class TrainResources(Resources):
 
 class ClusterSettings(Section):
     image: Image = "hyperinr:latest"
-    """Only an image named by its digest turns caching on, since a tag can move."""
+    """The steps' image. Only one named by its digest turns caching on, since a tag can move."""
     pull_secrets: tuple[ObjectName, ...] = ()
     """Secrets that give access to the image's registry."""
     service_account: ObjectName | None = None

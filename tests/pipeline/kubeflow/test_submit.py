@@ -42,7 +42,9 @@ def test_a_run_is_created_and_its_url_printed(api, capsys):
     ((experiment,), (run,)) = api.experiments, api.runs
     assert (experiment["display_name"], experiment["namespace"]) == ("trials", "team")
     assert (run["experiment_id"], run["service_account"]) == (experiment["experiment_id"], "runner")
-    assert run["runtime_config"]["parameters"] == {"git_commit": "abc123"}
+    assert run["runtime_config"]["parameters"] == {
+        "git_commit": "abc123-dirty"
+    }  # it lacks what --set changed
     assert "s3cret" not in err + str(run)
 
 

@@ -90,7 +90,7 @@ def test_a_win_needs_a_gain_beyond_noise(make_model, smoke_data, monkeypatch, ga
     gains = [gain_of(source_file(name)) for name in data.names("validation")]
     monkeypatch.setattr(contest, "_scores", lambda model, *_: [30 + gain * (model is new) for gain in gains])
     assert compare(new, old, data, range(48), Metric("PSNR", psnr, 0.05, sign))[0] == wins
-    with pytest.raises(HyperinrError, match="two validation images.*validation_share"):
+    with pytest.raises(HyperinrError, match=r"two validation images.*validation_share"):
         compare(new, old, data, [0], Metric("PSNR", psnr, 0.05))
 
 

@@ -9,7 +9,7 @@ from hyperinr.registry import register
 
 @register("finer")
 class Finer(Siren):
-    """`sin(omega * (|z| + 1) * z)`: a sine that oscillates faster away from zero."""
+    """`sin(omega * (abs(z) + 1) * z)`: a sine that oscillates faster away from zero."""
 
     bias_range: float = Field(0.7, ge=0, le=100)
     """The first layer's biases start within plus or minus this. A wider range reaches higher frequencies."""

@@ -22,7 +22,7 @@ from hyperinr.pipeline.kubeflow.sources import check_pods_can_prepare, pushed_da
 from hyperinr.pipeline.kubeflow.submission import LostRunError, RequestError, Server
 from hyperinr.pipeline.kubeflow.versions import OLDEST, Version
 from hyperinr.pipeline.params import Settings, load_settings
-from hyperinr.pipeline.tracking.runs import git_commit
+from hyperinr.pipeline.tracking.workspace import DIRTY, git_commit
 
 Build = Callable[[Plan], Any]
 
@@ -135,7 +135,8 @@ def _submit(build: Build, args: Namespace) -> None:
     check_feasible(settings)
     server = Server(args.host, args.namespace, _token(args))
     version = server.check(settings.cluster, args.server_version)
-    arguments = {"git_commit": git_commit() or ""}
+    commit, is_changed = git_commit() or "", args.set or args.params != Path("params.yaml")
+    arguments = {"git_commit": commit.removesuffix(DIRTY) + DIRTY if commit and is_changed else commit}
     if args.data == "dvc" or (args.data is None and not is_s3(settings.data.path)):
         arguments |= _data_arguments(settings)
     else:
