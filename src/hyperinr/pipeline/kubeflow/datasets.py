@@ -1,7 +1,7 @@
-"""Prepared data by hash, in the layout of a DVC remote, without DVC or git.
+"""Prepared data by hash, on a DVC remote, with no DVC project or git. One hash vouches for every byte.
 
-A file is stored at files/md5/ab/cdef… by its MD5. A folder is a JSON list of its files, stored the same way
-with `.dir` after the hash. So one hash vouches for every byte.
+DVC says where each file lies and how a folder is listed. Our own S3 client moves the bytes, since it omits
+the checksums that some stores refuse.
 """
 
 import hashlib
@@ -34,16 +34,20 @@ class StoredData:
 
     @classmethod
     def store(cls, folder: Path, remote: str) -> Self:
-        files = {path.relative_to(folder).as_posix(): path for path in folder.rglob("*") if path.is_file()}
-        listing = [{"md5": _put(files[name], remote), "relpath": name} for name in sorted(files)]
+        from dvc_data.hashfile.hash_info import HashInfo
+        from dvc_data.hashfile.tree import Tree
+
+        listing = Tree()
+        for path in filter(Path.is_file, folder.rglob("*")):
+            listing.add(path.relative_to(folder).parts, None, HashInfo("md5", _put(path, remote)))
         with tempfile.TemporaryDirectory() as scratch:  # last, so that a stored listing is a complete one
             file = Path(scratch, "listing")
-            file.write_text(json.dumps(listing))
+            file.write_bytes(listing.as_bytes())
             return cls(remote, _put(file, remote, ".dir"))
 
     def fetch(self, folder: Path, only: str | None = None) -> None:
         """Copy the files, or `only` the one of that name, into `folder` and check them against the hash."""
-        wanted = [(entry["md5"], folder / entry["relpath"]) for entry in self._listing()]
+        wanted = [(md5, folder.joinpath(*parts)) for parts, md5 in self._listing()]
         if not all(path.resolve().is_relative_to(folder.resolve()) for _, path in wanted):
             raise HyperinrError(f"The data {self.hash} list a file outside their folder.")
         self._get((md5, path) for md5, path in wanted if only is None or path == folder / only)
@@ -51,14 +55,19 @@ class StoredData:
     def is_whole(self) -> bool:
         """Whether the listing and each of its files are there."""
         return _exists(address(self.remote, self.hash)) and all(
-            _exists(address(self.remote, entry["md5"])) for entry in self._listing()
+            _exists(address(self.remote, md5)) for _, md5 in self._listing()
         )
 
-    def _listing(self) -> list[dict[str, str]]:
+    def _listing(self) -> list[tuple[tuple[str, ...], str]]:
+        """Each file's path and hash."""
+        from dvc_data.hashfile.tree import Tree
+
         with tempfile.TemporaryDirectory() as scratch:
             file = Path(scratch, "listing")
             self._get([(self.hash, file)])
-            return json.loads(file.read_bytes())
+            return [
+                (parts, digest.value) for parts, _, digest in Tree.from_list(json.loads(file.read_bytes()))
+            ]
 
     def _get(self, files: Iterable[tuple[str, Path]]) -> None:
         copies = [(address(self.remote, md5), path, md5) for md5, path in files]
@@ -81,7 +90,12 @@ def md5_of(path: Path) -> str:
 
 
 def address(remote: str, md5: str) -> str:
-    return f"{remote.rstrip('/')}/files/md5/{md5[:2]}/{md5[2:]}"
+    from dvc.data_cloud import Remote
+    from dvc.fs import get_fs_cls
+
+    scheme = "s3://" * s3.is_s3(remote)
+    store = Remote("data", remote.removeprefix(scheme).rstrip("/"), get_fs_cls({"url": remote})()).odb
+    return scheme + store.oid_to_path(md5)
 
 
 def _exists(place: str) -> bool:
