@@ -108,7 +108,7 @@ def choices(base: type, key: str) -> Iterator[str]:
     yield from shared
     for name, part in base.registry.items():
         if part.__module__.startswith("hyperinr."):
-            title = key.format(name.replace("/", "` for `"))
+            title = key.format(name.partition("/")[0])
             yield f"| **`{title}`** | | {part.__doc__.splitlines()[0]} |"
             yield from (row for row in rows(getattr(part, "Settings", part)) if row not in shared)
 

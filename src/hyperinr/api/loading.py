@@ -1,5 +1,6 @@
 """Loading a model by any of its names, and fitting one image."""
 
+from collections.abc import Mapping
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -24,7 +25,7 @@ def load(model: str | PathLike[str] = DEFAULT_ENCODER, device: str = "cpu") -> H
 def fit(
     image: Any,
     *,
-    backbone: str = DEFAULT_BACKBONE,
+    backbone: str | Mapping[str, Any] = DEFAULT_BACKBONE,
     steps: int = DEFAULT_STEPS,
     optimizer: str = DEFAULT_OPTIMIZER,
     device: str = "cpu",

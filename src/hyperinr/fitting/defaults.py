@@ -1,8 +1,9 @@
 """The network, the learning rates and the batches that suit an image's size."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -38,15 +39,24 @@ def seeded(seed: int) -> Iterator[None]:
         yield
 
 
-def peak_rate(kind: str, optimizer: str, steps: int) -> float:
+def peak_rate(kind: object, optimizer: str, steps: int) -> float:
     """A short default fit takes longer strides, or its last layer would have no time to grow from zero."""
     return RATE * (min(max(400 / steps, 1), 16) if (kind, optimizer) == ("ffsiren", "soap") else 1)
 
 
-def default_network(kind: str, image: Tensor) -> tuple[Network, Size]:
-    """A random network for `image`, (channels, height, width), and the strides of its batches."""
-    chosen = Backbone.registry.find(kind, "backbone")
-    return _lattice_network(chosen(), image) if issubclass(chosen, Fourier) else _dense_network(chosen, image)
+def default_network(choice: str | Mapping[str, Any], image: Tensor) -> tuple[Network, Size]:
+    """A random network for `image`, (channels, height, width), and the strides of its batches.
+
+    `choice` is a backbone's name, or its `kind` and settings.
+    """
+    keys = {"kind": choice} if isinstance(choice, str) else dict(choice)
+    kind = Backbone.registry.find(keys.pop("kind", "siren"), "backbone")
+    if kind.encode is Fourier.encode and not keys:  # the lattice chooses its own size and frequencies
+        return _lattice_network(kind(), image)
+    sized = {"width": min(max(math.isqrt(image.numel()), 32), MOST_DENSE_UNITS), "depth": DENSE_DEPTH}
+    is_plain_siren = issubclass(kind, Siren) and kind.encode is Backbone.encode and "frequency" not in keys
+    backbone = kind.parse(sized | ({"frequency": HIDDEN_OMEGA} if is_plain_siren else {}) | keys, "backbone.")
+    return _dense_network(backbone, image, follows_size=is_plain_siren)
 
 
 def _lattice_network(backbone: Backbone, image: Tensor) -> tuple[Network, Size]:
@@ -85,14 +95,12 @@ def _frequencies(side: int, count: int) -> Tensor:
     return spacing * order + (top - spacing * count) * (order / count) ** 10
 
 
-def _dense_network(kind: type[Backbone], image: Tensor) -> tuple[Network, Size]:
-    _, height, width = image.shape
-    units = min(max(math.isqrt(image.numel()), 32), MOST_DENSE_UNITS)
-    backbone = kind(**kind.own_keys({"width": units, "depth": DENSE_DEPTH, "frequency": HIDDEN_OMEGA}))
+def _dense_network(backbone: Backbone, image: Tensor, *, follows_size: bool) -> tuple[Network, Size]:
+    (_, height, width), units = image.shape, backbone.width
     mlp = Mlp(backbone, backbone.encoding_matrix())
     first, *hidden, _ = backbone.initial_layers(len(image), mlp.matrix)
     omega = backbone.omega(1)
-    if isinstance(backbone, Siren):
+    if follows_size:
         # Frequencies reach a fifth of each axis's Nyquist frequency, or less in a large image.
         reach = 0.65 * min(MOST_DENSE_UNITS / math.sqrt(height * width), 1) / omega
         first *= reach * torch.tensor([width - 1, height - 1, max(width, height)])

@@ -1,6 +1,7 @@
 """Training a field on one image, with no hypernetwork."""
 
 import logging
+from collections.abc import Mapping
 from dataclasses import replace
 from numbers import Integral
 from typing import Any
@@ -34,7 +35,7 @@ def fit_image(
     image: Any,
     device: torch.device,
     *,
-    backbone: str = DEFAULT_BACKBONE,
+    backbone: str | Mapping[str, Any] = DEFAULT_BACKBONE,
     steps: int = DEFAULT_STEPS,
     optimizer: str = DEFAULT_OPTIMIZER,
     seed: int = 0,

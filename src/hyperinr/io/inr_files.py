@@ -57,7 +57,7 @@ def describe_field(field: Field) -> dict[str, Any]:
 
 def _pack(field: Field) -> tuple[Tensors, Header]:
     mlp, network = field.mlp, field.network
-    backbone = {"kind": mlp.backbone.name, **mlp.backbone.model_dump(mode="json")}
+    backbone = {"kind": mlp.backbone.name, "settings": mlp.backbone.model_dump(mode="json")}
     tensors, header = _pack_weights(field.weights)
     header |= {"size": field.size, "cell": network.cell if isinstance(network, GridField) else None}
     header["backbone"] = backbone | {"lattice": mlp.lattice, "scales": mlp.scales}
@@ -118,7 +118,7 @@ def read_field(path: Path, device: torch.device) -> Field:
 
 def _read_mlp(tensors: Tensors, entry: Header) -> Mlp:
     kind = Backbone.registry.find(entry["kind"], "backbone")
-    backbone, scales = kind.parse(kind.own_keys(entry)), entry.get("scales")
+    backbone, scales = kind.parse(kind.own_keys(entry.get("settings", entry))), entry.get("scales")
     return Mlp(
         backbone,
         tensors.get("fourier"),

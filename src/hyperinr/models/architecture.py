@@ -37,8 +37,13 @@ class Architecture:
             del keys["features"]
         task = Task.registry.find(keys.pop("task", "reconstruction"), f"{where}task")
         backbone = Backbone.registry.find(backbone_keys.pop("kind", "siren"), f"{where}backbone.kind")
-        variant = Hypernetwork.registry.get(f"{layout}/{task.name}")
+        variant = Hypernetwork.registry.get(f"{layout}/residual") if task.is_residual else None
         model = variant or Hypernetwork.registry.find(layout, f"{where}layout")
+        taken = [*task.model_fields, *model.Settings.model_fields, "task", "layout", "backbone", "train"]
+        if twice := {key for key in taken if taken.count(key) > 1}:
+            raise UsageError(
+                f"{where}{min(twice)} means two things to {layout} {task.name}: rename one of them"
+            )
         if strict:
             _refuse_others(keys, [task, model.Settings], where, f"{layout} {task.name}")
             _refuse_others(backbone_keys, [backbone], f"{where}backbone.", backbone.name)

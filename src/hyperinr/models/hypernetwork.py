@@ -21,7 +21,7 @@ from hyperinr.inr.residual import on_top_of
 from hyperinr.inr.tiling import in_batches
 from hyperinr.inr.weights import HeldWeights
 from hyperinr.io.images.batches import OVERSHOOT, as_batch
-from hyperinr.io.images.levels import FULL_RANGE, Levels, as_table, stretch
+from hyperinr.io.images.levels import FOREIGN, FULL_RANGE, Levels, as_table, stretch
 from hyperinr.io.images.picture import Appearance
 from hyperinr.registry import Registry
 from hyperinr.settings.model import TrainSettings
@@ -180,14 +180,16 @@ class Hypernetwork(nn.Module):
     def encode(self, images: Any, levels: Levels | None = None) -> Tensor:
         """The latent, in the model's own levels, so that latents compare and `generate` needs no more."""
         batch = as_batch(images, self.channels)[0].to(self.device)
-        if self.levels.is_narrow and not all(
-            map(self.levels.holds, [levels] if levels else Levels.of_each(batch))
-        ):
+        if not self.levels.is_narrow:
+            return self._encode(batch)
+        stretched = self.levels.stretch(batch)
+        outside = (stretched != _bounded(stretched)) & (batch > 0)
+        if levels is None and outside.float().mean(dim=(1, 2, 3)).max() > FOREIGN:
             low, high = (round(65535 * end) for end in (self.levels.low, self.levels.low + self.levels.span))
             raise UsageError(
                 f"The model's latents stand for 16-bit values from {low} to {high}; the image has others."
             )
-        return self._encode(_bounded(self.levels.stretch(batch)) if self.levels.is_narrow else batch)
+        return self._encode(_bounded(stretched))
 
     def generate(self, latent: Tensor, size: Size | None = None) -> Field:
         """The field, from the latent alone. Give the image's `size` where its last patches overhang it."""
@@ -258,7 +260,7 @@ class Hypernetwork(nn.Module):
         self, images: Any, levels: Levels | None = None
     ) -> tuple[Tensor, Tensor | None, Appearance | None]:
         """Any input as a stretched batch, the table of its levels, and a picture's appearance."""
-        batch, appearance = as_batch(images, self.channels)
+        batch, appearance = as_batch(images, self.channels, checks_range=levels is None)
         batch = batch.to(self.device)
         if levels is None and not isinstance(images, Tensor) and appearance and appearance.depth == 8:
             levels = FULL_RANGE

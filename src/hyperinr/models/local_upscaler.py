@@ -1,4 +1,4 @@
-"""The `local` hypernetwork for super-resolution: a cell for each input pixel, and no bottleneck.
+"""The `local` hypernetwork for residual tasks: a cell for each input pixel, and no bottleneck.
 
 low-resolution image -> residual blocks -> each cell's last layer
 """
@@ -18,9 +18,9 @@ class PixelDecoder(CellDecoder):
         return OUTPUT_GAIN * self.head(hidden).permute(0, 2, 3, 1).float()
 
 
-@register("local/super_resolution")
+@register("local/residual")
 class LocalUpscaler(GridHypernetwork):
-    """Convolutions give the weights of a cell for each input pixel."""
+    """For super-resolution: convolutions give the weights of a cell for each input pixel."""
 
     class Settings(Section):
         width: int = Field(32, ge=8, le=2048, multiple_of=8)

@@ -8,15 +8,12 @@ import pydantic
 from torch import Tensor
 
 from hyperinr.data.degradations import KERNELS, Degradation
-from hyperinr.inr.field import Field
-from hyperinr.inr.residual import ResidualField
 from hyperinr.io.images.levels import Levels
 from hyperinr.io.images.resizing import shrink
 from hyperinr.registry import register
 from hyperinr.settings.model import TrainSettings
 from hyperinr.tasks.task import Task
 
-RESIDUAL_BOUND = 1.0  # bicubic's error never exceeds the range of the pixels
 MOST_NOISE = 4.0  # deviation, in 8-bit levels
 JPEG_QUALITIES = (60, 96)
 
@@ -66,9 +63,6 @@ class SuperResolution(Task):
             if random.random() < train.spoiled:
                 inputs[row] = _random_degradation(random)(targets[row, None], size, random, levels)[0]
         return inputs
-
-    def finish(self, field: Field, inputs: Tensor) -> Field:
-        return ResidualField(field, inputs, RESIDUAL_BOUND)
 
     def as_scored(self, result: Tensor, levels: Levels) -> Tensor:
         return levels.quantize(result)

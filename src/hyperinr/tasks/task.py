@@ -7,10 +7,13 @@ import numpy as np
 from torch import Tensor
 
 from hyperinr.inr.field import Field
+from hyperinr.inr.residual import ResidualField
 from hyperinr.io.images.levels import Levels
 from hyperinr.registry import Registry
 from hyperinr.settings.model import TrainSettings
 from hyperinr.settings.section import Section
+
+RESIDUAL_BOUND = 1.0  # the input's error never exceeds the range of the pixels
 
 
 class Task(Section):
@@ -23,7 +26,7 @@ class Task(Section):
     error_floor: ClassVar[float] = 1e-5
     """50 dB. Below it, an image that is already right would drown the others' gradients."""
     is_residual: ClassVar[bool] = False
-    """Whether the weights draw a correction, which starts at zero, and not the image itself."""
+    """Whether the weights draw a correction to the input, which starts at zero, and not the image."""
 
     @property
     def scales(self) -> range:
@@ -35,7 +38,10 @@ class Task(Section):
         return self.name
 
     def pair(self, images: Tensor, scale: int, levels: Levels) -> tuple[Tensor, Tensor]:
-        """The model's input and its target, from (batch, channels, height, width) as the data hold them."""
+        """The model's input and its target, from (batch, channels, height, width) as the data hold them.
+
+        It serves training and validation alike. It may draw from torch's generator, which is seeded.
+        """
         raise NotImplementedError
 
     def augment(
@@ -46,12 +52,12 @@ class Task(Section):
         train: TrainSettings,
         randoms: Iterable[np.random.Generator],
     ) -> Tensor:
-        """The inputs as training sees them. `randoms` has a generator for each image."""
+        """The inputs as training alone sees them. `randoms` has a generator for each image."""
         return inputs
 
     def finish(self, field: Field, inputs: Tensor) -> Field:
         """The field that users get, from the one that the weights draw."""
-        return field
+        return ResidualField(field, inputs, RESIDUAL_BOUND) if self.is_residual else field
 
     def as_scored(self, result: Tensor, levels: Levels) -> Tensor:
         return result

@@ -71,11 +71,14 @@ class Batches(Dataset[tuple[Tensor, Tensor, Tensor]]):
         """The model's inputs, its targets, and the views that its own losses take."""
         train, task, levels = self.setup.train, self.setup.architecture.task, self.data.levels
         scale, own = task.scales[step % len(task.scales)], slice(self.process, None, self.processes)
+        # For a task or a model that draws from torch. The trainer restores the caller's state.
+        seed = np.random.SeedSequence([train.seed, 4, step, self.process]).generate_state(1)
+        torch.default_generator.manual_seed(int(seed[0]))
         inputs, targets = task.pair(self._images(step, scale), scale, levels)
         randoms = (
             np.random.default_rng([train.seed, 2, step, place]) for place in range(train.batch_size)[own]
         )
-        inputs = stretched(task.augment(inputs, targets, levels, train, randoms), levels)
+        inputs = stretched(task.augment(inputs.clone(), targets, levels, train, randoms), levels)
         random = np.random.default_rng([train.seed, 3, step])
         views = self.setup.architecture.hypernetwork.views(inputs, random, train.batch_size, own)
         return inputs, stretched(targets, levels), views

@@ -79,7 +79,8 @@ def train(
     run = _Run(accelerator, model, setup, data, record, location, on_progress)
     run.begin(is_new=initial is None)
     if not run.record.finished:
-        run.spend_budget()
+        with torch.random.fork_rng(devices=[]):
+            run.spend_budget()
     model.load_state_dict(run.best)
     model.training_record = run.record.model_dump_json(indent=1)
     return model.requires_grad_(False).eval(), run.record
@@ -178,7 +179,9 @@ class _Run:
 
     def _score(self) -> float:
         started = time.monotonic()
+        self.model.eval()
         psnr = score(self.model, self.data, "validation", max(VALIDATION_PIXELS // self.data.size**2, 64))
+        self.model.train()
         self.validation_seconds = time.monotonic() - started
         return psnr
 

@@ -16,7 +16,9 @@ def result_and_target(
 ) -> tuple[Tensor, Tensor]:
     """The model's result for a batch of `data`, and the target to score it against."""
     levels = data.levels
-    inputs, target = model.task.pair(images.to(model.device), scale, levels)
+    with torch.random.fork_rng(devices=[]):  # a task's noise is the same at each validation
+        torch.default_generator.manual_seed(0)
+        inputs, target = (part.to(model.device) for part in model.task.pair(images.cpu(), scale, levels))
     result = render_like(model(inputs, levels), target)
     return model.task.as_scored(result, levels), target
 
