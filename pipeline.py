@@ -4,7 +4,6 @@ python pipeline.py compile -o FILE | local | submit --host URL | wait RUN --host
 """
 
 import sys
-from functools import reduce
 
 from hyperinr.errors import HyperinrError, require_extra
 
@@ -71,19 +70,13 @@ def build(plan: Plan):
             else:
                 task = add(name, study, name=name, gpus=plan.gpus(name), **trained()).set_display_name(name)
                 further.append(task.outputs["results"])
-        if further:
-            results["studies"] = reduce(
-                lambda a, b: plan.place(gather(first=a, second=b), "gather").output, further
-            )
+        while len(further) > 1:
+            further.append(plan.place(gather(first=further.pop(), second=further.pop()), "gather").output)
+        results |= {"studies": further[0]} if further else {}
+
         written = add("report", report, git_commit=git_commit, **trained(), **results).outputs["results"]
-        add(
-            "register",
-            register,
-            gpus=plan.gpus("register"),
-            git_commit=git_commit,
-            report=written,
-            **trained(),
-        )
+        inputs = {"git_commit": git_commit, "report": written, **trained()}
+        add("register", register, gpus=plan.gpus("register"), **inputs)
         return written
 
     return pipeline

@@ -82,7 +82,7 @@ def test_an_old_commit_its_experiment_and_a_clone_get_their_own_images(photos, t
     commit()
 
     git("checkout", "-b", "earlier", "HEAD~")
-    assert "come from 6 files" in dvc("exp run --temp prepare -S data.size=16")
+    assert "come from 6 files" in dvc("exp run --temp prepare -S +data.size=16")
     dvc("repro prepare")
     assert prepared() == (6, ["cat", "dog"])
     assert not git("diff", "dvc.lock")

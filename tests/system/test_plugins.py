@@ -71,7 +71,10 @@ def edit(path):
 def test_they_reach_the_report_and_what_is_left_out_does_not(project):
     found, page = figures(project / "reports"), (project / "reports" / "index.html").read_text()
 
-    assert list(found["mixer"]) == ["evaluate", "sharpness"] and 0 < found["plain"]["sharpness"]["detail"] < 1
+    assert (
+        list(found["mixer"]) == ["evaluate", "sharpness"]
+        and 0.8 < found["plain"]["sharpness"]["detail"] < 1.2
+    )
     assert found["tally study"] == {"_b_all_b_": {"models": 2}}
     assert f"{found['mixer']['sharpness']['detail']:.1%}" in page and "mixer (gaussian)" in page
     assert "&lt;b&gt;all" in page and "Fitting one image" not in page
@@ -95,6 +98,21 @@ def test_a_registered_model_is_served_with_them_but_its_folder_imports_nothing(p
         "gaussian"
         in processes.run(command, cwd=project, env={"HYPERINR_PLUGINS": "gaussian,mlp_mixer"}).stdout
     )
+
+
+def test_each_process_under_torchrun_imports_them(project, tmp_path):
+    launcher = [
+        "torchrun",
+        "--nproc-per-node=2",
+        "--master-addr=127.0.0.1",
+        f"--master-port={processes.free_port()}",
+    ]
+    step = f"step train --model mixer --params {project}/params.yaml --data {project}/outputs/data -o model"
+    processes.run(
+        [*launcher, "-m", "hyperinr.cli.main", *step.split()], cwd=tmp_path, env={"GLOO_SOCKET_IFNAME": "lo"}
+    )
+
+    assert json.loads((tmp_path / "model" / "training.json").read_text())["processes"] == 2
 
 
 def test_editing_the_backbone_retrains_only_the_model_that_uses_it(project):

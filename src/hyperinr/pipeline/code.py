@@ -23,6 +23,7 @@ from hyperinr.pipeline.hashing import code_hash, files_hash, training_hash
 from hyperinr.pipeline.lock import hash_of
 from hyperinr.pipeline.marker import MARKER, foreign_file
 from hyperinr.pipeline.params import Settings
+from hyperinr.pipeline.steps import STEPS
 from hyperinr.pipeline.study import models_for
 from hyperinr.plugins import named_in_variable
 from hyperinr.studies.study import Study
@@ -35,31 +36,25 @@ MEMO = ".code.json"  # beside the output, which DVC empties before the stage run
 def run(settings: Settings, output: Path, settled: Path | None = None) -> None:
     """`settled` is the source stage's output."""
     weights = settings.lpips.weights if settings.lpips.backbone != "none" else None
-    if weights and not (
-        is_s3(weights) or settings.cluster.is_mounted(weights) or user_path(weights).is_file()
-    ):
+    is_local = weights and not (is_s3(weights) or settings.cluster.is_mounted(weights))
+    if weights and is_local and not user_path(weights).is_file():
         raise UsageError(f"lpips.weights: there is no file at {weights}.")
+    if settled:
+        images = (settled / source.FINGERPRINT).read_text()
+    else:
+        logger.warning("dvc.yaml and pipeline.py are an earlier version's: run `hyperinr init --upgrade`.")
+        images = source_fingerprint(source.located(settings.data))
     memo = _Memo(output.parent / MEMO, settings)
-    texts = _texts(settings, memo)
-    images = (
-        (settled / source.FINGERPRINT).read_text()
-        if settled
-        else source_fingerprint(source.located(settings.data))
-    )
-    texts["prepare"] = (
-        f"{memo.get('prepare', settings.data.source, partial(_prepare_hash, settings))}\n{images}\n"
-    )
+    texts = _texts(settings, images, memo)
     if not settled:
-        logger.warning(
-            "dvc.yaml is an earlier version's. `hyperinr init --upgrade` renews it, and pipeline.py."
-        )
         source.check_prepared(settings.data, hash_of(texts["prepare"]))
     for name, text in texts.items():
         _write(output / f"{name}.txt", text)
     memo.save()
     _remove_unlisted(output.parent / "models", settings.models, "train")
     _remove_unlisted(output.parent / "studies", settings.studies)
-    (output.parent / "studies").mkdir(exist_ok=True)  # the report depends on it, even with no further study
+    # The report depends on this folder, and DVC warns of an empty one.
+    _write(output.parent / "studies" / ".listed", " ".join(settings.studies))
 
 
 def prepare_text(settings: Settings) -> str:
@@ -67,30 +62,31 @@ def prepare_text(settings: Settings) -> str:
     return f"{_prepare_hash(settings)}\n{source.fingerprint_in_use(settings.data)}\n"
 
 
-def _texts(settings: Settings, memo: "_Memo") -> dict[str, str]:
+def _texts(settings: Settings, images: str, memo: "_Memo") -> dict[str, str]:
     studies = settings.chosen_studies()
     texts = dict.fromkeys(settings.study_entries, "left out\n")
+    preparing = memo.get("prepare", settings.data.source, partial(_prepare_hash, settings))
+    texts["prepare"] = f"{preparing}\n{images}\n"
     for name, model in settings.models.items():
         entry = f"{settings.data.size} {model.model_dump_json()}"
         texts[f"models/{name}"] = memo.get("model", entry, partial(_model_hash, settings, name)) + "\n"
     trained = {name: f"{name} {texts[f'models/{name}']}" for name in settings.models}
     texts["train"] = "".join(trained.values())
     lpips = f"lpips: {settings.lpips.model_dump_json()}\n"
-    if any(study.uses_lpips for study in studies.values()) and _lacks_lpips(settings):
-        lpips += "without LPIPS\n"  # so these studies run again once it can be measured
+    if any(study.uses_lpips for study in studies.values()):
+        # Once it has loaded, that holds until some change could make a study run again.
+        loads = memo.get("lpips", f"{images} {settings.model_dump_json()}", partial(_try_lpips, settings))
+        lpips += "" if loads else "without LPIPS\n"  # so these studies run again once it can be measured
     for name, study in studies.items():
         keys = study.model_dump_json()
         code = memo.get(name, keys, partial(_study_hash, study))
         models = "".join(trained[model] for model in models_for(study, settings))
         texts[name] = f"{code}\n{keys}\n{lpips * study.uses_lpips}{models}"
-    shown = settings.model_dump_json(include={"project", "report", "tracking"})
-    for step, module in ("report", "report.frame"), ("register", "register"):
-        hashing = partial(
-            code_hash, [f"hyperinr.pipeline.{module}"], map(type, studies.values()), without="run"
-        )
-        texts[step] = (
-            f"{memo.get(step, ' '.join(studies), hashing)}\n{shown}\n{[*settings.models, *studies]}\n"
-        )
+    shown = f"{settings.model_dump_json(include={'project', 'report', 'tracking'})} {[*trained, *studies]}"
+    classes = [type(study) for study in studies.values()]
+    for step in ("report", "register"):
+        hashing = partial(code_hash, [f"hyperinr.pipeline.{STEPS[step].module}"], classes, without="run")
+        texts[step] = f"{memo.get(step, shown, hashing)}\n{shown}\n"
     return texts
 
 
@@ -129,16 +125,17 @@ class _Memo:
         _write(self.path, json.dumps({self.code: self.used}))
 
 
-def _lacks_lpips(settings: Settings) -> bool:
+def _try_lpips(settings: Settings) -> str:
+    """Empty if its weights cannot be had, which the memo does not keep."""
     if settings.lpips.backbone == "none" or settings.lpips.weights:  # a named file that fails stops the step
-        return False
+        return "loads"
     from hyperinr.metrics.lpips import load_lpips  # imports torch
 
     try:
         load_lpips(settings.lpips)
     except HyperinrError:
-        return True
-    return False
+        return ""
+    return "loads"
 
 
 def _remove_unlisted(outputs: Path, listed: Container[str], step: str | None = None) -> None:

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from hyperinr.errors import HyperinrError
 from hyperinr.settings.lpips import LpipsSettings
-from hyperinr.studies.results import PlainResults, Results
+from hyperinr.studies.results import Results
 from hyperinr.studies.study import Context, Study
 
 if TYPE_CHECKING:
@@ -20,9 +20,13 @@ def run(settings: "Settings", output: Path, *, name: str, device: str = "auto", 
     elif study:
         found = study.run(_context(study, settings, output, device, inputs))
         try:
-            results = found if isinstance(found, Results) else PlainResults(rows=found)
+            results = study.results_type.model_validate(
+                found if isinstance(found, Results) else {"rows": found}
+            )
         except ValueError as error:
-            raise HyperinrError(f"The study {name} must return {{model: {{name: number}}}}.") from error
+            raise HyperinrError(
+                f"The study {name} must return its results_type, or {{model: {{name: number}}}}."
+            ) from error
     results.write(output)
 
 

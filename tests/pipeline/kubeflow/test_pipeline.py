@@ -2,6 +2,8 @@
 
 import base64
 import json
+import shutil
+import sys
 from pathlib import Path
 
 import pytest
@@ -11,6 +13,7 @@ import pipeline
 from hyperinr.pipeline.kubeflow.commands import main
 from hyperinr.pipeline.kubeflow.encoding import decode
 from hyperinr.pipeline.params import load_settings, preset_path
+from tests.system import processes
 
 ROOT = Path(__file__).parents[3]
 PINNED = "team/hyperinr@sha256:" + "0" * 64
@@ -222,6 +225,29 @@ def test_caching_needs_a_digest_and_never_skips_mlflow(compiled, default):
 def test_a_setting_changes_the_cache_keys_of_the_steps_that_read_it(compiled, default, override, affected):
     before, after = default.settings(), compiled(override).settings()
     assert {name for name in before if before[name] != after[name]} == affected
+
+
+def test_a_plugins_source_is_in_the_cache_keys_of_the_steps_that_use_it(tmp_path):
+    for name in ("gaussian.py", "sharpness.py"):
+        shutil.copy(ROOT / "examples" / name, tmp_path)
+    shutil.copy(preset_path("smoke"), tmp_path / "params.yaml")
+    changes = [
+        "plugins=[gaussian, sharpness]",
+        "studies.sharpness={}",
+        "models.global-relu.backbone.kind=gaussian",
+    ]
+
+    def sent():
+        command = [sys.executable, ROOT / "pipeline.py", "compile", "-o", "out.yaml"]
+        processes.run([*command, *(f"--set={change}" for change in changes)], cwd=tmp_path)
+        return Compiled(tmp_path / "out.yaml").settings()
+
+    before = sent()
+    (tmp_path / "gaussian.py").write_text((tmp_path / "gaussian.py").read_text() + "# edited\n")
+    after = sent()
+    assert {name for name in before if before[name] != after[name]} == {
+        *("global-relu", "evaluate", "refine", "probe", "study", "report", "register")
+    }
 
 
 def test_pods_get_the_settings_whole_with_the_clusters_addresses(compiled, tmp_path):

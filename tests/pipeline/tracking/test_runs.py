@@ -29,6 +29,15 @@ def statuses(client):
     return [run.info.status for run in runs_of(client, "hyperinr")]
 
 
+def test_each_loss_term_has_a_curve_over_the_steps_in_which_it_was_on(client, record):
+    trained = record(20.0, 21.0)
+    trained.history[0].terms, trained.history[1].terms = {"l1": 0.5}, {"l1": 0.25, "lpips": 0.125}
+    run = log_training(client, "hyperinr", trained)
+
+    assert curve(client, run, "loss/l1") == [(10, 0.5), (20, 0.25)]
+    assert curve(client, run, "loss/lpips") == [(20, 0.125)]
+
+
 def test_a_run_that_diverged_or_lost_its_process_does_not_stay_running(client, smoke_settings, record):
     with subprocess.Popen(["true"]) as ended:
         pass
