@@ -42,11 +42,11 @@ def run(settings: Settings, output: Path, settled: Path | None = None) -> None:
     if settled:
         images = (settled / source.FINGERPRINT).read_text()
     else:
-        logger.warning("dvc.yaml and pipeline.py are an earlier version's: run `hyperinr init --upgrade`.")
         images = source_fingerprint(source.located(settings.data))
     memo = _Memo(output.parent / MEMO, settings)
     texts = _texts(settings, images, memo)
     if not settled:
+        logger.warning("dvc.yaml and pipeline.py are an earlier version's: run `hyperinr init --upgrade`.")
         source.check_prepared(settings.data, hash_of(texts["prepare"]))
     for name, text in texts.items():
         _write(output / f"{name}.txt", text)
