@@ -76,7 +76,7 @@ def test_they_reach_the_report_and_what_is_left_out_does_not(project):
         and 0.8 < found["plain"]["sharpness"]["detail"] < 1.2
     )
     assert found["tally study"] == {"_b_all_b_": {"models": 2}}
-    assert f"{found['mixer']['sharpness']['detail']:.1%}" in page and "mixer (gaussian)" in page
+    assert f"{found['mixer']['sharpness']['detail']:.1%}" in page and "Reconstruction, mixer layout" in page
     assert "&lt;b&gt;all" in page and "Fitting one image" not in page
 
 
