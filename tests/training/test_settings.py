@@ -221,7 +221,7 @@ def test_a_parameter_without_a_gradient_is_left_alone(data, monkeypatch, optimiz
             entry({"task": "super_resolution", "layout": "global", "lowest_scale": 2, "scale": 4}),
             "takes one size",
         ),
-        (entry({"layout": "mixer"}), "no layout 'mixer'; choose from .*transformer"),
+        (entry({"layout": "unet"}), "no layout 'unet'; choose from .*transformer"),
         (entry(spoiled=0.5), "train.spoiled is not a setting of local reconstruction"),
         (entry(weight_decay=0.1), "only to the optimizer adamw"),
         (entry({"layout": "transformer"}, init="pca"), "has no pca initialisation"),

@@ -6,6 +6,7 @@ import tempfile
 import warnings
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import redirect_stdout
 from pathlib import Path
 from typing import Any
@@ -118,7 +119,7 @@ def _local(build: Build, args: Namespace) -> None:
     settings = load_settings(args.params, [*args.set, *gpus])
     arguments = _data_arguments(settings) if args.data == "dvc" else {}
     folder = args.output.resolve()
-    pipeline = build(Plan(settings, folder))
+    pipeline = _built(build, Plan(settings, folder))
     with redirect_stdout(sys.stderr), warnings.catch_warnings(), tempfile.TemporaryDirectory() as workspace:
         warnings.filterwarnings("ignore", "You may be attemping to run a task that uses custom")
         local.init(local.SubprocessRunner(use_venv=False), str(folder), workspace)
@@ -168,6 +169,12 @@ def _data_arguments(settings: Settings) -> dict[str, str]:
     return {"data_remote": data.remote, "data_hash": data.hash}
 
 
+def _built(build: Build, plan: Plan) -> Any:
+    """In a thread, whose stack is short: kfp inspects all of the stack for each setting of each task."""
+    with ThreadPoolExecutor(1) as pool:
+        return pool.submit(build, plan).result()
+
+
 def _write(build: Build, plan: Plan, path: Path) -> None:
     print(describe_pods(plan.settings), file=sys.stderr)
     if plan.is_on_nodes:
@@ -176,4 +183,4 @@ def _write(build: Build, plan: Plan, path: Path) -> None:
     if not plan.is_pinned:
         print("Caching is off, since cluster.image is not named by its digest.", file=sys.stderr)
     with whole_file(path) as draft:
-        compiler.Compiler().compile(build(plan), str(draft))
+        compiler.Compiler().compile(_built(build, plan), str(draft))
