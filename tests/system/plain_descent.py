@@ -1,6 +1,7 @@
 """The command line with float32 gradient descent for its optimiser, so that runs compare to rounding."""
 
 import sys
+from contextlib import nullcontext
 
 import pytest
 import torch
@@ -26,7 +27,7 @@ def run(argv):
         patch.setattr(stepping, "Soap", Descent)
         patch.setattr(loop, "initialise", lambda *_: None)
         patch.setattr(hardware, "has_bfloat16", lambda _: False)
-        patch.setattr("hyperinr.pipeline.train.live_log", lambda _: None)
+        patch.setattr("hyperinr.pipeline.train.live_log", lambda _: nullcontext())
         return main([str(word) for word in argv])
 
 

@@ -13,7 +13,7 @@ from ruamel.yaml import YAML
 from hyperinr.data.prepared import PreparedData
 from hyperinr.io import s3
 from hyperinr.models.folder import load_model
-from hyperinr.pipeline.marker import MARKER
+from hyperinr.pipeline.marker import mark
 from hyperinr.pipeline.params import load_settings, preset_path
 from hyperinr.pipeline.steps import run_step
 from hyperinr.pipeline.tracking.store import connect
@@ -231,7 +231,7 @@ def test_a_full_disk_gives_one_line_and_keeps_the_earlier_output(written, smoke_
     project = tmp_path / "project"
     shutil.copytree(smoke_data, project / "data")
     shutil.copytree(smoke_models / NAME, project / OUTPUT)
-    (project / OUTPUT / MARKER).write_text("train")
+    mark(project / OUTPUT, "train")
     shutil.copy(preset_path("smoke"), project / "params.yaml")
     command = {
         "data": ["hyperinr", "step", "prepare", "-o", "data"],
