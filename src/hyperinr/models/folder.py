@@ -10,11 +10,10 @@ from hyperinr.io.atomic import whole_file
 from hyperinr.io.images.levels import Levels
 from hyperinr.io.tensors import TensorFormat
 from hyperinr.models.architecture import Architecture
+from hyperinr.models.files import MODEL_FILE, RECORD_FILE
 from hyperinr.models.hypernetwork import Hypernetwork
 
 FORMAT = TensorFormat("model", version=4)
-MODEL_FILE = "model.safetensors"
-RECORD_FILE = "training.json"
 
 
 def save_model(model: Hypernetwork, folder: Path) -> None:

@@ -102,8 +102,8 @@ class _Run:
         self.budget = Budget(setup.train)
         self.optimizer = make_optimizer(model, setup.train)
         self.best = snapshot(model)
-        self.names = [*setup.losses, *model.own_losses]
-        self.tally = torch.zeros(2, 1 + len(self.names), device=model.device)  # since the last validation
+        terms = len(setup.losses) + len(model.own_losses)
+        self.tally = torch.zeros(2, 1 + terms, device=model.device)  # since the last validation
         self.began = self.saved = time.monotonic()
         self.validation_seconds = self.reserve = 0.0
 
@@ -193,7 +193,11 @@ class _Run:
                 step=record.steps,
                 seconds=time.monotonic() - self.began,
                 loss=loss / steps,
-                terms={name: total / on for name, (total, on) in zip(self.names, terms, strict=True) if on},
+                terms={
+                    name: total / on
+                    for name, (total, on) in zip(self.objective.names, terms, strict=True)
+                    if on
+                },
                 learning_rate=self.budget.learning_rate(record.steps, record.seconds),
                 validation_psnr=psnr,
             )

@@ -6,9 +6,8 @@ from typing import Self
 from pydantic import BaseModel, ValidationError
 
 from hyperinr.errors import HyperinrError
+from hyperinr.models.files import RECORD_FILE
 from hyperinr.settings.model import ModelSettings
-
-RECORD_FILE = "training.json"
 
 
 class Point(BaseModel):
