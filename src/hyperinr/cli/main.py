@@ -19,7 +19,9 @@ from hyperinr.errors import UsageError
 from hyperinr.io.jobs.running import explain
 from hyperinr.plugins import VARIABLE, import_plugins, named_in_variable
 
-COMMANDS = ("init", "train", "encode", "render", "upscale", "fit", "embed", "score", "info", "ui", "step")
+# Each other module here is a command: its docstring is its help, and it has `add_arguments` and `run`.
+HELPERS = {"__init__", "main", "options", "results", "sizes"}
+COMMANDS = sorted({path.stem for path in Path(__file__).parent.glob("[!.]*.py")} - HELPERS)
 PLUGINS = f"{VARIABLE}=module,module imports your own backbones and hypernetworks first."
 FAILED, WRONG_USAGE, INTERRUPTED = 1, 2, 130
 
