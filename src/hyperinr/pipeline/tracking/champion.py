@@ -12,6 +12,7 @@ from hyperinr.errors import HyperinrError
 from hyperinr.models.folder import load_model
 from hyperinr.pipeline.tracking.contest import Entrant, choose_metric, compare, missing_job
 from hyperinr.pipeline.tracking.registry import (
+    ALIAS,
     WEIGHTS_TAG,
     fetch_marks,
     fetch_version,
@@ -27,7 +28,6 @@ if TYPE_CHECKING:
     from mlflow import MlflowClient
     from mlflow.entities.model_registry import ModelVersion
 
-ALIAS = "champion"
 DECISION_TAG = "decision"
 # The champion after a version was judged. That happens once, so an alias that is moved by hand stays.
 JUDGED_TAG = "champion_when_judged"

@@ -29,6 +29,7 @@ if TYPE_CHECKING:
 
 logger = logging.getLogger(__name__)
 
+ALIAS = "champion"
 WEIGHTS_TAG = "weights_sha256"
 BUNDLE_TAG, BUNDLE_VERSION = "bundle_version", "2"  # the first had a signature that dropped unknown keys
 MARKS_FILE = "trained-on.npy"
@@ -108,27 +109,29 @@ def fetch_version(client: "MlflowClient", version: "ModelVersion", folder: Path)
         )
 
 
-def download_model(uri: str) -> Path:
-    """The model folder for `models:/NAME@ALIAS` or `models:/NAME/VERSION`. An alias is never cached."""
+def version_named(client: "MlflowClient", uri: str) -> "ModelVersion":
+    """The version that `models:/NAME@ALIAS` or `models:/NAME/VERSION` means now."""
     if not (match := MODEL_URI.fullmatch(uri)):
         raise UsageError(
             f"Write a registered model as models:/NAME@ALIAS or models:/NAME/VERSION, not {uri!r}."
         )
     name, alias, number = match.groups()
+    version = (
+        version_at(client, name, alias) if alias else unless_missing(client.get_model_version, name, number)
+    )
+    if version is None:
+        known = ", ".join(model.name for model in client.search_registered_models(max_results=20))
+        raise HyperinrError(f"There is no {uri} in {describe_store(client)}. Its models: {known or 'none'}.")
+    if WEIGHTS_TAG not in version.tags:
+        raise HyperinrError(f"{uri} was not registered by hyperinr.")
+    logger.info("%s is version %s in %s", uri, version.version, describe_store(client))
+    return version
+
+
+def download_model(uri: str) -> Path:
+    """A registered model's folder in the user's cache. An alias is looked up each time."""
     with connect(None, writing=False) as client:
-        version = (
-            version_at(client, name, alias)
-            if alias
-            else unless_missing(client.get_model_version, name, number)
-        )
-        if version is None:
-            known = ", ".join(model.name for model in client.search_registered_models(max_results=20))
-            raise HyperinrError(
-                f"There is no {uri} in {describe_store(client)}. Its models: {known or 'none'}."
-            )
-        if WEIGHTS_TAG not in version.tags:
-            raise HyperinrError(f"{uri} was not registered by hyperinr.")
-        logger.info("%s is version %s in %s", uri, version.version, describe_store(client))
+        version = version_named(client, uri)
         identity = f"{version.run_id} {version.tags[WEIGHTS_TAG]}"
         return cached_folder(identity, lambda folder: fetch_version(client, version, folder))
 
