@@ -121,6 +121,7 @@ def test_the_files_beside_the_page_hold_the_same_figures(study):
         float(study.table("report/plots/refinement.csv")[-1]["psnr"]) == study.metrics["refine"]["b"]["psnr"]
     )
     assert [path.name for path in study.published] == [
+        "figures.json",
         "index.html",
         "metrics.json",
         "pictures",

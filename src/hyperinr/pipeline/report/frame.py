@@ -59,6 +59,7 @@ def run(settings: Settings, output: Path, *, data: Path, models: Path, **results
         version=__version__,
     )
     (output / "index.html").write_text(page.html[0], encoding="utf-8", errors="replace")
+    write_json(output / "figures.json", metrics)
     write_json(output / "metrics.json", metrics)
     points = [
         [name, point.step, point.seconds, point.loss, point.validation_psnr]
