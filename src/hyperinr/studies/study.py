@@ -32,6 +32,8 @@ class Context:
     lpips: LpipsSettings
     folder: Path
     """For any further files, which the section finds in `page.folder`."""
+    model_folders: Path | None = None
+    """Holds a folder for each model, by its name."""
 
 
 class Needs(NamedTuple):
