@@ -9,7 +9,7 @@ KFP_DEFINITIONS := $(addprefix build/kfp-definitions/,2.15.0 2.16.0 2.17.0 2.18.
 
 .PHONY: run test install lint ui kfp-definitions
 
-run: install
+run: $(VENV)/.runnable
 	@# Without git, as in a source archive, DVC must be told not to look for it.
 	@if [ ! -e .git ]; then $(VENV)/bin/dvc config --local core.no_scm true; fi
 	$(VENV)/bin/dvc repro
@@ -24,7 +24,7 @@ lint: install
 	$(VENV)/bin/mypy
 	$(VENV)/bin/lint-imports --no-cache --no-logo
 
-ui: install
+ui: $(VENV)/.runnable
 	$(VENV)/bin/hyperinr ui
 
 kfp-definitions: $(KFP_DEFINITIONS)
@@ -34,8 +34,11 @@ build/kfp-definitions/%: | $(VENV)/.installed
 
 install: $(VENV)/.installed
 
-$(VENV)/.installed: pyproject.toml constraints.txt
+# Running needs only the pipeline. The tests also need Kubeflow's SDK, the linters and a browser driver.
+$(VENV)/.runnable: EXTRA := pipeline
+$(VENV)/.installed: EXTRA := dev
+$(VENV)/.runnable $(VENV)/.installed: pyproject.toml constraints.txt
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("hyperinr needs Python 3.11 or later: make PYTHON=python3.11")'
 	[ -x $(VENV)/bin/pip ] || $(PYTHON) -m venv $(VENV)
-	$(VENV)/bin/pip install -c constraints.txt -e '.[dev]'
-	touch $@
+	$(VENV)/bin/pip install -c constraints.txt -e '.[$(EXTRA)]'
+	touch $@ $(VENV)/.runnable

@@ -87,15 +87,16 @@ def test_from_a_bare_wheel_to_a_whole_pipeline_and_an_upgrade_from_git(clean, tm
         assert refusal.returncode == 1 and f"pip install '.[{extra}]'" in refusal.stdout, refusal.stdout
         assert "Traceback" not in refusal.stdout
 
-    clean.install(f"{wheel}[pipeline,kubeflow]")
+    clean.install(f"{wheel}[pipeline]")  # all that `make run` installs
     clean.run("hyperinr init project --data photos --preset smoke")
     clean.run("dvc repro", cwd="project")
     project = tmp_path / "project"
     manifest = json.loads((project / "outputs/data/manifest.json").read_text())
     assert (manifest["classes"], manifest["skipped"]) == (["cat", "dog"], {"unreadable": 1})
-    metrics = json.loads((project / "reports/metrics.json").read_text())
+    metrics = json.loads((project / "reports/figures.json").read_text())
     assert metrics["local-siren"]["evaluate"]["psnr"] > 5 and metrics["local-siren"]["probe"]
     assert "local-siren" in (project / "reports/index.html").read_text()
+    clean.install(f"{wheel}[kubeflow]")
     clean.run("python pipeline.py compile -o compiled.yaml", cwd="project")
     assert "comp-train" in (project / "compiled.yaml").read_text()
 
