@@ -10,6 +10,9 @@ from hyperinr.errors import UsageError
 Part = TypeVar("Part")
 PartClass = TypeVar("PartClass", bound=type[Any])
 
+PLUGIN_PARTS: list[Any] = []
+"""The registered classes that are not built in."""
+
 
 class Registry(Generic[Part]):
     """The classes of one kind. The built-in ones are the modules of a package, so no list names them."""
@@ -62,6 +65,8 @@ def register(name: str) -> Callable[[PartClass], PartClass]:
     def add(part: PartClass) -> PartClass:
         part.registry.add(name, part)
         part.name = name.partition("/")[0]
+        if not part.__module__.startswith("hyperinr."):
+            PLUGIN_PARTS.append(part)
         return part
 
     return add

@@ -1,10 +1,11 @@
 """params.yaml as a whole: reading it, presets and overrides."""
 
-from collections.abc import Iterable
+import re
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Self
 
-from pydantic import Field, ValidationInfo, field_validator, model_validator
+from pydantic import Field, PrivateAttr, ValidationInfo, field_validator, model_validator
 from ruamel.yaml import YAML, YAMLError
 
 from hyperinr.errors import UsageError
@@ -14,7 +15,8 @@ from hyperinr.settings.cluster import ClusterSettings
 from hyperinr.settings.data import DataSettings
 from hyperinr.settings.lpips import LpipsSettings
 from hyperinr.settings.model import ModelSettings
-from hyperinr.settings.section import Name, Section
+from hyperinr.settings.section import NAME, Name, Section
+from hyperinr.settings.sweep import MOST_MODELS, SweepPoint, expand
 from hyperinr.settings.tracking import TrackingSettings
 from hyperinr.studies import STANDARD
 
@@ -23,6 +25,7 @@ if TYPE_CHECKING:
 
 PRESETS = Path(__file__).parent.parent / "presets"
 OTHER_STAGES = ("source", "code", "fingerprint", "prepare", "train", "gather", "report", "register")
+SWEPT = "swept"  # in a tree whose models are already expanded, their points
 
 StudyEntry = dict[str, Any] | Literal[False]
 """The keys of the study's class, or false to leave the study out."""
@@ -41,7 +44,7 @@ class Settings(Section):
     data: DataSettings = DataSettings()
     """The images."""
     models: dict[Name, ModelSettings] = Field(min_length=1)
-    """The models to train, by name."""
+    """The models to train, by name. A list in place of a value makes one model for each of its values."""
     lpips: LpipsSettings = LpipsSettings()
     """The perceptual metric, for the studies that measure it."""
     evaluate: StudyEntry = {}
@@ -62,6 +65,22 @@ class Settings(Section):
     """MLflow."""
     cluster: ClusterSettings = ClusterSettings()
     """Where and how the Kubeflow pipeline runs."""
+    _points: dict[str, SweepPoint] = PrivateAttr(default_factory=dict)
+
+    def sweep_of(self, model: str) -> SweepPoint | None:
+        return self._points.get(model)
+
+    def entry_of(self, model: str) -> str:
+        """The name that params.yaml has for a model, or for its sweep."""
+        return point.entry if (point := self.sweep_of(model)) else model
+
+    @property
+    def entries(self) -> dict[str, list[str]]:
+        """The names in params.yaml, each with its models."""
+        entries: dict[str, list[str]] = {}
+        for model in self.models:
+            entries.setdefault(self.entry_of(model), []).append(model)
+        return entries
 
     @property
     def study_entries(self) -> dict[str, StudyEntry]:
@@ -88,18 +107,50 @@ class Settings(Section):
             return {name: _as_entry(entry) for name, entry in value.items()}
         return _as_entry(value) if field.field_name in STANDARD else value
 
+    @model_validator(mode="wrap")
+    @classmethod
+    def _expand_sweeps(cls, tree: Any, validate: Callable[[Any], Self]) -> Self:
+        if not (isinstance(tree, dict) and isinstance(tree.get("models"), dict)):
+            return validate(tree)
+        tree = dict(tree)
+        if SWEPT in tree:
+            points = {name: SweepPoint(**point) for name, point in tree.pop(SWEPT).items()}
+        else:
+            tree["models"], points = _expanded(tree["models"])
+        settings = validate(tree)
+        settings._points = points
+        return settings
+
     @model_validator(mode="after")
-    def _names_differ(self) -> Self:
-        if len({name.lower() for name in self.models}) < len(self.models):
-            raise ValueError(
-                "the names under models must differ in more than case, since they become folders"
-            )
+    def _studies_have_free_names(self) -> Self:
         for name in self.studies:
             if name in STANDARD:
                 raise ValueError(f"studies.{name}: this study has its section at the top level, as `{name}:`")
             if name in OTHER_STAGES:
                 raise ValueError(f"studies.{name}: a step of the pipeline has that name")
         return self
+
+
+def _expanded(entries: dict[Any, Any]) -> tuple[dict[str, ModelSettings], dict[str, SweepPoint]]:
+    models, points = {}, {}
+    owners = {str(entry).lower(): entry for entry in entries}  # names become folders
+    for entry, written in entries.items():
+        if owners[str(entry).lower()] != entry:
+            raise UsageError(
+                "the names under models must differ in more than case, since they become folders"
+            )
+        if not re.fullmatch(NAME, str(entry)):
+            raise UsageError(f"models.{entry}: a name has up to 63 letters, digits, - and _")
+        for point, keys in expand(str(entry), written, MOST_MODELS - len(models)):
+            name = point.name if point else str(entry)
+            if point:
+                if (owner := owners.get(name.lower())) == entry:
+                    raise UsageError(f"models.{entry} lists a value twice, and so would train {name} twice")
+                if owner is not None:
+                    raise UsageError(f"models.{entry} and models.{owner} both name a model {name}")
+                owners[name.lower()], points[name] = entry, point
+            models[name] = ModelSettings.parse(keys, f"models.{entry}.")
+    return models, points
 
 
 def _as_entry(value: Any) -> Any:
@@ -153,8 +204,10 @@ def parse_settings(
         settings.chosen_studies()
         from hyperinr.training.setup import Setup
 
-        size, entries = settings.data.size, settings.models.items()
-        models = {name: Setup.of(entry, size, f"models.{name}.").settings for name, entry in entries}
+        models = {
+            name: Setup.of(model, settings.data.size, f"models.{settings.entry_of(name)}.").settings
+            for name, model in settings.models.items()
+        }
     except UsageError as error:
         raise UsageError(f"{origin}: {error}") from error
     return settings.model_copy(update={"models": models})

@@ -17,7 +17,9 @@ from pydantic import (
 from hyperinr.errors import UsageError
 
 # Names become folders, DVC stages and registered models.
-Name = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]*$", max_length=63)]
+LONGEST_NAME = 63
+NAME = rf"[A-Za-z0-9][A-Za-z0-9_-]{{0,{LONGEST_NAME - 1}}}"
+Name = Annotated[str, Field(pattern=f"^{NAME}$")]
 
 
 class Section(BaseModel):
