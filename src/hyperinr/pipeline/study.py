@@ -45,6 +45,5 @@ def _context(
     place = pick_device(device)
     data: Any = PreparedData.open(inputs["data"]) if study.needs_models else None
     models = {name: load_model(inputs["models"] / name, place) for name in models_for(study, settings)}
-    return Context(
-        data, models, place, settings.lpips if study.uses_lpips else LpipsSettings(backbone="none"), output
-    )
+    lpips = settings.lpips if study.uses_lpips else LpipsSettings(backbone="none")
+    return Context(data, models, place, lpips, output, model_folders=inputs.get("models"))

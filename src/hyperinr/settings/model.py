@@ -6,7 +6,7 @@ from pydantic import ConfigDict, Field, field_validator, model_validator
 
 from hyperinr.settings.section import Section
 
-SPECIAL_TRAIN_KEYS = ("crop", "spoiled", "start_steps")
+SPECIAL_TRAIN_KEYS = ("crop", "points", "spoiled", "start_steps")
 """These apply only where the task or the hypernetwork says so."""
 
 
@@ -47,6 +47,8 @@ class TrainSettings(Section):
     """Short for `loss.lpips.weights`."""
     crop: int | None = Field(None, ge=8)
     """Train a model that takes any size on random squares of this side."""
+    points: int | None = Field(None, ge=16)
+    """Take pixelwise losses on so many random pixels of each image, which speeds up models with one cell."""
     spoiled: float = Field(0.0, ge=0, le=1)
     """Share of super-resolution inputs that are degraded by another kernel, noise or JPEG compression."""
     turns: bool = False
