@@ -48,6 +48,6 @@ def test_missing_damaged_and_newer_data_are_named(data, tmp_path):
     array.write_bytes(array.read_bytes()[:-10])
     with pytest.raises(HyperinrError, match="damaged"):
         PreparedData.open(data.folder)
-    (data.folder / "manifest.json").write_text(json.dumps({"version": 2}))
+    (data.folder / "manifest.json").write_text(json.dumps({"version": 3}))
     with pytest.raises(HyperinrError, match="upgrade hyperinr"):
         PreparedData.open(data.folder)

@@ -7,11 +7,13 @@ import pytest
 
 import hyperinr
 from hyperinr.api import single_model
-from hyperinr.api.single_settings import Start, single_settings
+from hyperinr.api.loading import model_folder
+from hyperinr.api.single_settings import single_settings
 from hyperinr.cli.main import main
 from hyperinr.data.prepared import PreparedData
 from hyperinr.models.folder import save_model
-from hyperinr.training.record import TrainingRecord
+from hyperinr.training.recipe import Start
+from hyperinr.training.record import Origin, TrainingRecord
 from hyperinr.training.validation import score
 from tests.data.folders import contents, fill, numbered
 
@@ -20,6 +22,10 @@ from tests.data.folders import contents, fill, numbered
 def grey_images(tmp_path, monkeypatch):
     fill(tmp_path / "images", numbered(6), height=70, width=80, channels=1, dtype=np.uint16)
     monkeypatch.chdir(tmp_path)
+
+
+def opened(name):
+    return Start.open(model_folder(name))
 
 
 def train(data, *options):
@@ -106,19 +112,19 @@ def test_a_wrong_request_is_one_line_and_leaves_nothing(tmp_path, capsys, data, 
 
 
 def test_a_fine_tune_follows_its_models_recipe_gently(tmp_path):
-    recipe = TrainingRecord.read(Start.load("photos-sr").folder).settings.train
+    recipe = opened("photos-sr").record.settings.train
     fill(tmp_path / "large", numbered(3), height=200, width=200)
 
-    _, settings, data = single_settings(None, "large", [], Start.load("photos-sr"))
+    _, settings, data = single_settings(None, "large", [], opened("photos-sr"))
 
     assert (settings.train.spoiled, settings.train.turns) == (recipe.spoiled, True)
     assert settings.train.learning_rate == pytest.approx(recipe.learning_rate / 10)
     assert (data.size, settings.train.batch_size, settings.train.minutes) == (128, 8, 5)
-    assert single_settings(None, "images", [], Start.load("photos-sr"))[2].size == 70
+    assert single_settings(None, "images", [], opened("photos-sr"))[2].size == 70
 
 
 def test_a_named_preset_gives_a_fine_tune_the_training_of_its_own_task():
-    _, settings, _ = single_settings("folder", "images", [], Start.load("photos-clean"))
+    _, settings, _ = single_settings("folder", "images", [], opened("photos-clean"))
 
     assert (settings.train.spoiled, settings.train.learning_rate) == (0.5, 0.01)
 
@@ -128,8 +134,9 @@ def test_a_fine_tune_gains_and_prints_both_scores_and_the_next_is_no_gentler(tmp
 
     record = TrainingRecord.read(tmp_path / "model")
     assert record.best_psnr > record.start_psnr
+    assert record.origin == Origin(source="photos-sr", weights_hash=hyperinr.load("photos-sr").weights_hash())
     assert f"{record.start_psnr:.2f} dB before, {record.best_psnr:.2f} dB after" in capsys.readouterr().out
-    again = single_settings(None, "images", [], Start.load("model"))[1]
+    again = single_settings(None, "images", [], opened("model"))[1]
     assert again.train.learning_rate == record.settings.train.learning_rate
 
 

@@ -7,7 +7,8 @@ import tempfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from hyperinr.api.single_settings import Start, single_settings
+from hyperinr.api.loading import model_folder
+from hyperinr.api.single_settings import single_settings
 from hyperinr.data.prepare import prepare
 from hyperinr.data.prepared import PreparedData, is_prepared
 from hyperinr.errors import HyperinrError, UsageError
@@ -19,6 +20,7 @@ from hyperinr.models.folder import MODEL_FILE, save_model
 from hyperinr.pipeline.hashing import training_hash
 from hyperinr.settings.data import DataSettings
 from hyperinr.training.loop import train
+from hyperinr.training.recipe import Start
 from hyperinr.training.record import RECORD_FILE, TrainingRecord
 from hyperinr.training.setup import Setup
 
@@ -39,13 +41,13 @@ def train_single_model(
     output = user_path(output).resolve()
     _check_output(output, overwrite)
     pick_device(device)  # so that a wrong one is refused before the data are prepared
-    start = Start.load(initial) if initial else None
+    start = Start.open(model_folder(initial)) if initial else None
     name, settings, data_settings = single_settings(preset, data, changes, start)
 
     work = output.with_name(f".{output.name}.training")  # an interrupted run leaves its checkpoint here
     with opened(data_settings, work) as prepared:
-        if start and start.model.channels > prepared.channels:
-            prepared = prepared.in_colour()
+        if start:
+            settings = single_settings(preset, data, changes, start, prepared)[1]
         model, record = train(
             name,
             settings,
@@ -54,6 +56,7 @@ def train_single_model(
             checkpoints=str(work),
             device=device,
             initial=start.model if start else None,
+            source=initial or "",
         )
     if os.environ.get("RANK", "0") == "0":  # under torchrun, the first process writes for all
         _check_output(output, overwrite)

@@ -2,11 +2,9 @@
 
 import contextlib
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
-from hyperinr.api.loading import model_folder
 from hyperinr.data.prepared import PreparedData, is_prepared
 from hyperinr.data.sources.source import Source
 from hyperinr.errors import HyperinrError, UsageError
@@ -14,38 +12,28 @@ from hyperinr.io.images.folders import IMAGE_SUFFIXES, visible_files
 from hyperinr.io.images.reading import read_picture
 from hyperinr.io.paths import user_path
 from hyperinr.models.architecture import Architecture
-from hyperinr.models.folder import load_model
 from hyperinr.models.hypernetwork import Hypernetwork
 from hyperinr.pipeline.params import Settings, load_settings, parse_settings, preset_path, read_tree
 from hyperinr.pipeline.scaffold import source_for_folder
 from hyperinr.settings.data import DataSettings
-from hyperinr.settings.model import SPECIAL_TRAIN_KEYS, ModelSettings, TrainSettings
-from hyperinr.training.recipe import gentle_recipe
+from hyperinr.settings.model import SPECIAL_TRAIN_KEYS, ModelSettings
+from hyperinr.training.recipe import Start
 
 DEFAULT_PRESET = "folder"
 OTHER_BUDGET = {"train.steps": "train.minutes", "train.minutes": "train.steps"}
 SAMPLED_FILES = 16
 
 
-@dataclass(frozen=True)
-class Start:
-    """A model to fine-tune, and the folder that holds its record."""
-
-    model: Hypernetwork
-    folder: Path
-
-    @classmethod
-    def load(cls, name: str) -> Self:
-        folder = model_folder(name)
-        return cls(load_model(folder), folder)
-
-
 def single_settings(
-    preset: str | None, data: str, changes: Sequence[str], start: Start | None
+    preset: str | None,
+    data: str,
+    changes: Sequence[str],
+    start: Start | None,
+    prepared: PreparedData | None = None,
 ) -> tuple[str, ModelSettings, DataSettings]:
     """A change may name the model's settings in full, as in params.yaml, or without `models.NAME.`.
 
-    A fine-tune follows its model's recipe, unless a preset is named.
+    A fine-tune follows its model's recipe, unless a preset is named. That depends on the `prepared` data.
     """
     path = preset_path(preset or DEFAULT_PRESET)
     tree, entries = read_tree(path), load_settings(path).models
@@ -59,7 +47,7 @@ def single_settings(
     if start and start.model.input_size:  # it takes whole images of one size
         overrides += [f"data.size={start.model.image_size[0]}"]
     elif start and not preset:
-        overrides.append(f"data.size={_patch_side(data, start.model)}")
+        overrides.append(f"data.size={prepared.size if prepared else _patch_side(data, start.model)}")
 
     def parsed(entry: dict[str, Any], later: Sequence[str], *, check_models: bool = True) -> Settings:
         return parse_settings(
@@ -79,9 +67,10 @@ def single_settings(
         key: value for key, value in entry["train"].items() if key in heeded or key not in SPECIAL_TRAIN_KEYS
     }
     if start and not preset:
-        side = PreparedData.open(data).size if is_prepared(Path(data)) else draft.data.size
-        budget = {key: train.get(key) for key in ("steps", "minutes")}
-        train = budget | gentle_recipe(start.model, start.folder, TrainSettings(**train), side)
+        recipe = (
+            start.recipe(prepared.size, prepared.pair_scale) if prepared else start.recipe(draft.data.size)
+        )
+        train = {key: train.get(key) for key in ("steps", "minutes")} | recipe
     elif start:
         train |= start.model.fine_tuning
     written = architecture.dump() if start else _kept(entry, architecture.dump())

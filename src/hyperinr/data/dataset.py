@@ -1,14 +1,16 @@
 """A torch Dataset of images, as the trainer reads data."""
 
+import copy
 import hashlib
 from collections.abc import Sequence
 from functools import cached_property
-from typing import Any, Protocol
+from typing import Any, Protocol, Self
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from hyperinr.data.prepared import Rows
 from hyperinr.errors import UsageError
 from hyperinr.io.images.batches import as_batch
 from hyperinr.io.images.levels import Levels
@@ -29,12 +31,18 @@ class ImageSet(Protocol):
     def levels(self) -> Levels: ...
     @property
     def content_hash(self) -> str: ...
+    @property
+    def pair_scale(self) -> int | None: ...
     def count(self, split: str) -> int: ...
-    def batch(self, split: str, indices: slice | np.ndarray) -> Tensor: ...
+    def batch(self, split: str, indices: Rows) -> Tensor: ...
+    def pairs(self, split: str, indices: Rows) -> tuple[Tensor, Tensor]: ...
+    def in_colour(self) -> Self: ...
 
 
 class DatasetImages:
     """Items are read as they are needed, so a Dataset's own augmentation takes effect."""
+
+    pair_scale = None
 
     def __init__(self, train: Any, validation: Any = None) -> None:
         """Without a `validation` Dataset, a fixed random tenth is held out."""
@@ -65,7 +73,15 @@ class DatasetImages:
     def count(self, split: str) -> int:
         return len(self._splits[split][1])
 
-    def batch(self, split: str, indices: slice | np.ndarray) -> Tensor:
+    def pairs(self, split: str, indices: Rows) -> tuple[Tensor, Tensor]:
+        raise UsageError("A Dataset holds single images. Pairs are read from a folder.")
+
+    def in_colour(self) -> Self:
+        colour = copy.copy(self)
+        colour.channels = 3
+        return colour
+
+    def batch(self, split: str, indices: Rows) -> Tensor:
         dataset, order = self._splits[split]
         images = []
         for item in order[indices].tolist():

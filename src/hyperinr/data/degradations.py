@@ -39,6 +39,15 @@ class Degradation:
         return small
 
 
+DEGRADATIONS = {
+    "clean": Degradation(),
+    "jpeg75": Degradation(jpeg=75),
+    "jpeg90": Degradation(jpeg=90),
+    "noise3": Degradation(noise=3),
+    **{kernel: Degradation(kernel) for kernel in KERNELS[1:]},
+}
+
+
 def resample(images: Tensor, size: tuple[int, int], kernel: str, depth: int = 8) -> Tensor:
     """Shrink or enlarge with one of Pillow's kernels, rounding to `depth` bits only at the end."""
     planes = [

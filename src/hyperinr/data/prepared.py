@@ -5,6 +5,7 @@ import json
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import product
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, Self
 
@@ -19,16 +20,19 @@ if TYPE_CHECKING:
     from hyperinr.io.images.levels import Levels
 
 FORMAT = "hyperinr prepared data"
-VERSION = 1
+VERSION = 2  # adds pairs; data without them are written as version 1
 MANIFEST = "manifest.json"
 SPLITS = ("train", "validation", "test")
 UNLABELLED = -1
 LEVELS_PIXELS = 2**22
+INPUTS = ".inputs"  # in the names of the arrays that hold the pairs' low-resolution halves
+
+Rows = slice | Sequence[int] | np.ndarray
 
 
 class Manifest(BaseModel, frozen=True):
     format: str = FORMAT
-    version: int = VERSION
+    version: int = 1
     source: str
     counts: dict[str, int]
     """Images in each split."""
@@ -42,6 +46,8 @@ class Manifest(BaseModel, frozen=True):
     """The name of each label; empty when the data have no classes."""
     attributes: list[str] = []
     """The names of yes-or-no labels, which stand in place of classes."""
+    pair_scale: int | None = None
+    """For real pairs: each image is a target, and has an input that is this many times smaller."""
     whole_images: list[str]
     """Names of the test images that are also kept uncut."""
     notes: list[str]
@@ -84,10 +90,13 @@ class PreparedData:
                     f"{VERSION}: upgrade hyperinr."
                 )
             manifest = Manifest.model_validate(header)
-            images = {split: np.load(folder / f"{split}.npy", mmap_mode="r") for split in SPLITS}
-            for split, array in images.items():
-                if array.shape != (manifest.counts[split], manifest.size, manifest.size, manifest.channels):
-                    raise ValueError(f"{split}.npy does not match the manifest")
+            sides = {"": manifest.size}
+            sides |= {INPUTS: manifest.size // manifest.pair_scale} if manifest.pair_scale else {}
+            images = {}
+            for split, (part, side) in product(SPLITS, sides.items()):
+                images[split + part] = array = np.load(folder / f"{split}{part}.npy", mmap_mode="r")
+                if array.shape != (manifest.counts[split], side, side, manifest.channels):
+                    raise ValueError(f"{split}{part}.npy does not match the manifest")
         except (EOFError, FileNotFoundError, LookupError, TypeError, ValueError) as error:
             cause = " ".join(str(error).split())[:200]
             raise HyperinrError(f"The data in {folder} are damaged ({cause}): prepare them again.") from error
@@ -112,6 +121,10 @@ class PreparedData:
     def content_hash(self) -> str:
         return self.manifest.content_hash
 
+    @property
+    def pair_scale(self) -> int | None:
+        return self.manifest.pair_scale
+
     @cached_property
     def levels(self) -> "Levels":
         """The range that the training images use. Patches share it, however flat or dark each one is."""
@@ -128,10 +141,14 @@ class PreparedData:
         """(N, H, W, C) uint8 or uint16, read from the disk as it is used."""
         return self._images[split]
 
-    def batch(self, split: str, indices: "slice | Sequence[int] | np.ndarray | Tensor") -> "Tensor":
+    def batch(self, split: str, indices: "Rows | Tensor") -> "Tensor":
         """(B, C, H, W) float32 in [0, 1], channels-last."""
         rows = indices if isinstance(indices, slice) else np.asarray(indices, dtype=np.int64)
         return _as_floats(self._images[split][rows]).permute(0, 3, 1, 2)
+
+    def pairs(self, split: str, indices: Rows) -> "tuple[Tensor, Tensor]":
+        """The real inputs and their targets, each like `batch`. Only for data with a `pair_scale`."""
+        return self.batch(split + INPUTS, indices), self.batch(split, indices)
 
     def labels(self, split: str) -> np.ndarray | None:
         """(N,) indices into `manifest.classes`, or (N, attributes) of 1 and 0; UNLABELLED where unknown.
@@ -148,7 +165,15 @@ class PreparedData:
     def whole_images(self) -> "Iterator[tuple[str, Tensor]]":
         """Some uncut test images as (name, (C, H, W)), when the data are patches of a folder."""
         for number, name in enumerate(self.manifest.whole_images):
-            yield name, _as_floats(np.load(self.folder / f"whole-{number}.npy")).permute(2, 0, 1)
+            yield name, self._whole(f"whole-{number}")
+
+    def whole_pairs(self) -> "Iterator[tuple[str, Tensor, Tensor]]":
+        """`whole_images` as (name, real input, target). Only for data with a `pair_scale`."""
+        for number, (name, target) in enumerate(self.whole_images()):
+            yield name, self._whole(f"whole-{number}{INPUTS}"), target
+
+    def _whole(self, stem: str) -> "Tensor":
+        return _as_floats(np.load(self.folder / f"{stem}.npy")).permute(2, 0, 1)
 
 
 def _as_floats(pixels: np.ndarray) -> "Tensor":

@@ -25,9 +25,10 @@ class SuperResolution(Task):
     train_keys = frozenset({"spoiled"})
     error_floor = 5e-4  # photos are scored whole, where their smooth patches count for little
     is_residual = True
+    takes_pairs = True
 
     scale: int = pydantic.Field(2, ge=2, le=16)
-    """The enlargement that it is trained for."""
+    """The enlargement that it is trained for. Real pairs replace it and `lowest_scale` by their own."""
     lowest_scale: int | None = pydantic.Field(None, ge=2, le=16)
     """With it, a model that takes any size is trained for each whole scale from this one to `scale`."""
 
@@ -44,6 +45,9 @@ class SuperResolution(Task):
     @property
     def title(self) -> str:
         return ", ".join(f"{scale}x" for scale in self.scales) + " super-resolution"
+
+    def at_scale(self, scale: int) -> Self:
+        return self.model_copy(update={"scale": scale, "lowest_scale": None})
 
     def pair(self, images: Tensor, scale: int, levels: Levels) -> tuple[Tensor, Tensor]:
         height, width = (side // scale for side in images.shape[-2:])

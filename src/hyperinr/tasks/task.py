@@ -1,7 +1,7 @@
 """What a hypernetwork is given, and what its field should give back."""
 
 from collections.abc import Iterable
-from typing import ClassVar
+from typing import ClassVar, Self
 
 import numpy as np
 from torch import Tensor
@@ -27,6 +27,8 @@ class Task(Section):
     """50 dB. Below it, an image that is already right would drown the others' gradients."""
     is_residual: ClassVar[bool] = False
     """Whether the weights draw a correction to the input, which starts at zero, and not the image."""
+    takes_pairs: ClassVar[bool] = False
+    """Whether real pairs stand in for `pair` and `augment`. Other tasks take only the pairs' targets."""
 
     @property
     def scales(self) -> range:
@@ -36,6 +38,10 @@ class Task(Section):
     @property
     def title(self) -> str:
         return self.name
+
+    def at_scale(self, scale: int) -> Self:
+        """The task as real pairs of this scale teach it."""
+        return self
 
     def pair(self, images: Tensor, scale: int, levels: Levels) -> tuple[Tensor, Tensor]:
         """The model's input and its target, from (batch, channels, height, width) as the data hold them.

@@ -34,21 +34,6 @@ def stretched(images: Tensor, levels: Levels) -> Tensor:
     return levels.stretch(images).clamp(-OVERSHOOT, 1 + OVERSHOOT) if levels.is_narrow else images
 
 
-def stretched_batches(data: ImageSet, limit: int | None = None, pixels: int = 2**16) -> Iterator[Tensor]:
-    """The first training images, in order."""
-    return (stretched(images, data.levels) for images in data_in_batches(data, "train", limit, pixels))
-
-
-def data_in_batches(
-    data: ImageSet, split: str, limit: int | None = None, pixels: int = 2**16
-) -> Iterator[Tensor]:
-    """A split, or its first `limit` images, in order and about `pixels` at a time."""
-    count = min(data.count(split), limit or data.count(split))
-    batch = max(pixels // data.size**2, 1)
-    for start in range(0, count, batch):
-        yield data.batch(split, slice(start, min(start + batch, count)))
-
-
 @dataclass(frozen=True)
 class Batches(Dataset[tuple[Tensor, Tensor, Tensor]]):
     """One process's share of each batch. Only that share is read."""
@@ -74,11 +59,16 @@ class Batches(Dataset[tuple[Tensor, Tensor, Tensor]]):
         # For a task or a model that draws from torch. The trainer restores the caller's state.
         seed = np.random.SeedSequence([train.seed, 4, step, self.process]).generate_state(1)
         torch.default_generator.manual_seed(int(seed[0]))
-        inputs, targets = task.pair(self._images(step, scale), scale, levels)
-        randoms = (
-            np.random.default_rng([train.seed, 2, step, place]) for place in range(train.batch_size)[own]
-        )
-        inputs = stretched(task.augment(inputs.clone(), targets, levels, train, randoms), levels)
+        rows = self.indices(step)
+        if self.setup.pair_scale:
+            inputs, targets = self._varied(step, scale, *self.data.pairs("train", rows))
+        else:
+            (images,) = self._varied(step, scale, self.data.batch("train", rows))
+            inputs, targets = task.pair(images, scale, levels)
+            places = range(train.batch_size)[own]
+            randoms = (np.random.default_rng([train.seed, 2, step, place]) for place in places)
+            inputs = task.augment(inputs.clone(), targets, levels, train, randoms)
+        inputs = stretched(inputs, levels)
         random = np.random.default_rng([train.seed, 3, step])
         views = self.setup.architecture.hypernetwork.views(inputs, random, train.batch_size, own)
         return inputs, stretched(targets, levels), views
@@ -98,19 +88,23 @@ class Batches(Dataset[tuple[Tensor, Tensor, Tensor]]):
         )
         return ([images.to(device, non_blocking=True) for images in batch] for batch in loader)
 
-    def _images(self, step: int, scale: int) -> Tensor:
-        train, images = self.setup.train, self.data.batch("train", self.indices(step))
-        random, size = np.random.default_rng([train.seed, 1, step]), images.shape[-1]
-        crop = min(train.crop or size, size)
+    def _varied(self, step: int, scale: int, *batches: Tensor) -> list[Tensor]:
+        """Cropped, mirrored and turned alike. Crops fall on the pixels of the first, the coarsest."""
+        train, size, side = self.setup.train, self.data.size, batches[0].shape[-1]
+        random = np.random.default_rng([train.seed, 1, step])
+        crop = min(train.crop or size, size) * side // size
         if scale < (highest := self.setup.architecture.task.scales[-1]):  # inputs are as large at every scale
             crop = crop // highest * scale
-        if crop < size:
-            corners = random.integers(size - crop + 1, size=(train.batch_size, 2))[
-                self.process :: self.processes
-            ]
-            crops = [
-                image[:, y : y + crop, x : x + crop] for image, (y, x) in zip(images, corners, strict=True)
-            ]
-            images = torch.stack(crops)
-        images = images.flip(-1) if random.random() < 0.5 else images
-        return images.rot90(int(random.integers(4)), (2, 3)).contiguous() if train.turns else images
+        corners = random.integers(side - crop + 1, size=(train.batch_size, 2)) if crop < side else None
+        is_mirrored, turns = random.random() < 0.5, int(random.integers(4))
+
+        def vary(images: Tensor) -> Tensor:
+            if corners is not None:
+                factor = images.shape[-1] // side
+                places = zip(images, factor * corners[self.process :: self.processes], strict=True)
+                length = factor * crop
+                images = torch.stack([image[:, y : y + length, x : x + length] for image, (y, x) in places])
+            images = images.flip(-1) if is_mirrored else images
+            return images.rot90(turns, (2, 3)).contiguous() if train.turns else images
+
+        return [vary(images) for images in batches]

@@ -29,7 +29,7 @@ from hyperinr.training.checkpoints import (
 from hyperinr.training.footprint import check_step_fits
 from hyperinr.training.hardware import start_accelerator
 from hyperinr.training.objective import Objective
-from hyperinr.training.record import Point, TrainingRecord
+from hyperinr.training.record import Origin, Point, TrainingRecord
 from hyperinr.training.setup import Setup
 from hyperinr.training.start import build_model, fingerprint, initialise
 from hyperinr.training.stepping import Stepper, make_optimizer
@@ -52,14 +52,17 @@ def train(
     checkpoints: str | None,
     device: str = "auto",
     initial: Hypernetwork | None = None,
+    source: str = "",
     on_progress: OnProgress | None = None,
 ) -> tuple[Hypernetwork, TrainingRecord]:
     """Train a model, or go on from its checkpoint, and return its best weights on validation.
 
-    `initial` is a model to fine-tune, and is left as it is. `on_progress` gets the record so far at the
-    start and after each validation, in the first process only.
+    `initial` is a model to fine-tune, and is left as it is; `source` is its name. `on_progress` gets the
+    record so far at the start and after each validation, in the first process only.
     """
-    setup = Setup.of(settings, data.size)
+    setup = Setup.of(settings, data.size, pair_scale=data.pair_scale)
+    if initial and initial.channels > data.channels:
+        data = data.in_colour()
     accelerator = start_accelerator(device, settings.train.batch_size)
     model = build_model(setup, data, initial).to(accelerator.device)
     record = TrainingRecord(
@@ -70,6 +73,8 @@ def train(
         settings=setup.settings,
         job=model.task.title,
         fine_tuned=initial is not None,
+        origin=Origin(source=source, weights_hash=initial.weights_hash()) if initial else None,
+        pair_scale=setup.pair_scale,
         parameters=model.parameter_count,
         device=torch.cuda.get_device_name(model.device) if model.device.type == "cuda" else "cpu",
         threads=torch.get_num_threads(),

@@ -1,11 +1,15 @@
 """How a model is fine-tuned: as it was trained, but gently."""
 
+from collections.abc import Mapping
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
+from hyperinr.data.dataset import ImageSet
 from hyperinr.io.paths import user_path
+from hyperinr.models.folder import load_model
 from hyperinr.models.hypernetwork import Hypernetwork
-from hyperinr.settings.model import TrainSettings
+from hyperinr.settings.model import ModelSettings, TrainSettings
 from hyperinr.training.record import RECORD_FILE, TrainingRecord
 
 KEPT = {"optimizer", "weight_decay", "crop", "spoiled", "turns", "cuda_graphs", "seed"}
@@ -13,23 +17,36 @@ RATE_SHARE = 0.1  # a run's own peak rate would first undo what it learned as th
 BATCH_PIXELS = 2**17  # a GPU's batches would leave a CPU few steps
 
 
-def gentle_recipe(model: Hypernetwork, folder: Path, otherwise: TrainSettings, side: int) -> dict[str, Any]:
-    """The `train` settings, less the budget, for images of this `side`.
+@dataclass(frozen=True)
+class Start:
+    """A model to fine-tune, and the record of its training if its folder has one."""
 
-    `otherwise` stands in where the model's folder has no record of its training.
-    """
-    record = TrainingRecord.read(folder) if (folder / RECORD_FILE).exists() else None
-    train = record.settings.train if record else otherwise
-    side, terms = min(side, train.crop or side), train.terms
-    for term in terms.values():
-        term["share"] = 1.0  # steps without a term would undo what it taught
-        if term.get("weights") and not user_path(term["weights"]).is_file():  # a path on another machine
-            del term["weights"]
-    # A fine-tuned model's rate is gentle already, and would shrink again with each generation.
-    share = 1 if record and record.fine_tuned else RATE_SHARE
-    return train.model_dump(include=KEPT) | {
-        "loss": terms,
-        "learning_rate": share * train.learning_rate,
-        "batch_size": min(train.batch_size, max(BATCH_PIXELS // side**2, 4)),
-        **model.fine_tuning,
-    }
+    model: Hypernetwork
+    record: TrainingRecord | None
+
+    @classmethod
+    def open(cls, folder: Path) -> Self:
+        model = load_model(folder)
+        return cls(model, TrainingRecord.read(folder) if (folder / RECORD_FILE).exists() else None)
+
+    def settings(self, train: Mapping[str, Any], data: ImageSet, where: str = "") -> ModelSettings:
+        """The model's architecture and recipe. `train` has the budget, and any other keys that a user set."""
+        train = self.recipe(data.size, data.pair_scale) | dict(train)
+        return ModelSettings.parse(self.model.architecture.dump() | {"train": train}, where)
+
+    def recipe(self, side: int, pair_scale: int | None = None) -> dict[str, Any]:
+        """The `train` settings, less the budget, for images of this `side`."""
+        train = self.record.settings.train if self.record else TrainSettings(steps=1)
+        side, terms = min(side, train.crop or side), train.terms
+        for term in terms.values():
+            term["share"] = 1.0  # steps without a term would undo what it taught
+            if term.get("weights") and not user_path(term["weights"]).is_file():  # a path on another machine
+                del term["weights"]
+        # A fine-tuned model's rate is gentle already, and would shrink again with each generation.
+        share = 1 if self.record and self.record.fine_tuned else RATE_SHARE
+        return train.model_dump(include=KEPT) | {
+            "loss": terms,
+            "learning_rate": share * train.learning_rate,
+            "batch_size": min(train.batch_size, max(BATCH_PIXELS // side**2, 4)),
+            **self.model.fine_tuning,
+        }

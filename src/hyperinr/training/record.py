@@ -22,6 +22,14 @@ class Point(BaseModel):
     validation_psnr: float
 
 
+class Origin(BaseModel):
+    """The model that a fine-tune began from."""
+
+    source: str
+    """As the user named it: a shipped model, a folder or a URI."""
+    weights_hash: str
+
+
 class TrainingRecord(BaseModel):
     name: str
     fingerprint: str
@@ -32,6 +40,9 @@ class TrainingRecord(BaseModel):
     job: str | None = None
     """The task in words, with its scales."""
     fine_tuned: bool = False
+    origin: Origin | None = None
+    pair_scale: int | None = None
+    """Set if it was trained on real pairs."""
     parameters: int
     device: str
     threads: int

@@ -1,6 +1,6 @@
 """A model's entry in the settings, with its parts found by name and checked against each other."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 from hyperinr.errors import UsageError
@@ -15,16 +15,24 @@ class Setup:
     architecture: Architecture
     train: TrainSettings
     losses: dict[str, Loss]
+    pair_scale: int | None = None
+    """Set if the model learns from the data's own inputs."""
 
     @classmethod
-    def of(cls, settings: ModelSettings, size: int, where: str = "") -> Self:
-        """For images of this `size`. Messages begin with `where`, such as `models.NAME.`."""
+    def of(cls, settings: ModelSettings, size: int, where: str = "", pair_scale: int | None = None) -> Self:
+        """For images of this `size`. Messages begin with `where`, such as `models.NAME.`.
+
+        Real pairs decide the scale of a task that takes them, and their inputs are not spoiled further.
+        """
         architecture = Architecture.parse(settings.model_dump(exclude={"train"}), where)
         losses = {
             name: Loss.registry.find(name, f"{where}train.loss").parse(keys, f"{where}train.loss.{name}.")
             for name, keys in settings.train.terms.items()
         }
         setup = cls(architecture, settings.train, losses)
+        if pair_scale and architecture.task.takes_pairs:
+            architecture = replace(architecture, task=architecture.task.at_scale(pair_scale))
+            setup = cls(architecture, settings.train.model_copy(update={"spoiled": 0.0}), losses, pair_scale)
         setup._check(min(size, settings.train.crop or size), where)
         return setup
 
