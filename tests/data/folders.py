@@ -24,6 +24,20 @@ def fill(folder, names, first_seed=0, **shape):
     return {name: save(folder / name, noise(seed, **shape)) for seed, name in enumerate(names, first_seed)}
 
 
+def shrunk(pixels, scale):
+    """Each block's top left pixel, which no kernel of the product's would give."""
+    height, width = (side - side % scale for side in pixels.shape[:2])
+    return pixels[:height:scale, :width:scale]
+
+
+def fill_pairs(folder, names, scale=2, inputs="LR/{}", targets="HR/{}", height=48, width=48, **format):
+    """Write a different pair under each name, and return the targets' pixels by their paths."""
+    written = fill(folder, [targets.format(name) for name in names], height=height, width=width, **format)
+    for name, pixels in zip(names, written.values(), strict=True):
+        save(folder / inputs.format(name), shrunk(pixels, scale))
+    return written
+
+
 def numbered(count, prefix=""):
     return [f"{prefix}{number}.png" for number in range(count)]
 

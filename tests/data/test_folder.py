@@ -202,7 +202,7 @@ def test_three_images_are_enough_and_no_labels_are_explained(images):
         (numbered(3, "test/"), {}, "nothing to train on"),
         (numbered(2), {}, "at least 3 different"),
         (numbered(3), {"size": 32}, "lower data.size, or set data.mode to resize"),
-        (numbered(3), {"labels": "absent.csv"}, "Cannot read the label table"),
+        (numbered(3), {"labels": "absent.csv"}, "Cannot read the table"),
         (numbered(3), {"label_column": "kind"}, "there is no table"),
     ],
 )

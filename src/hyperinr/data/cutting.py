@@ -16,6 +16,9 @@ from tqdm import tqdm
 from hyperinr.data.identity import Identity, identify
 from hyperinr.data.listing import Listing, describe_bytes
 from hyperinr.data.packing import Collection, Entry, Skip
+from hyperinr.data.pair_names import Pair
+from hyperinr.data.pairs import WRONG_SIZE, WrongSize, in_one_format, look_alike, read_pair
+from hyperinr.data.prepared import INPUTS
 from hyperinr.errors import HyperinrError
 from hyperinr.io.images.picture import Appearance, Picture
 from hyperinr.io.images.reading import read_picture
@@ -35,6 +38,8 @@ class Cutting:
     """From each image. None resizes its central square instead."""
     whole_images: int = 0
     """Kept uncut beside the patches."""
+    pair_scale: int | None = None
+    """Set if the files are pairs. It divides `size`."""
 
 
 @dataclass(slots=True)
@@ -48,11 +53,15 @@ class Cut:
     depth: int
     is_grey: bool
     is_enlarged: bool
+    pair: Pair | None = None
+    is_unlike: bool = False
+    """Whether its input seems to show something else."""
 
 
 @dataclass
 class CutFiles:
     size: int
+    pair_scale: int | None
     cuts: list[Cut] = field(default_factory=list)
     skipped: list[Skip] = field(default_factory=list)
     batches: list[tuple[Path, int]] = field(default_factory=list)
@@ -66,24 +75,21 @@ class CutFiles:
             notes = [*notes, f"{enlarged:,} images were smaller than {self.size} px, and were enlarged."]
         return Collection(
             [Entry(printable(cut.name), split, corners=cut.corners) for cut, split in pairs],
-            self._pixels(),
+            self._pixels(".pixels", self.size),
             notes,
             channels=1 if all(cut.is_grey for cut in used) else 3,
             depth=16 if any(cut.depth == 16 for cut in used) else 8,
-            skipped=self.skipped,
+            skipped=[Skip(*map(printable, skip)) for skip in self.skipped],
+            pair_scale=self.pair_scale,
+            inputs=self._pixels(INPUTS, self.size // (self.pair_scale or 1)),
         )
 
-    def _pixels(self) -> Iterator[np.ndarray]:
+    def _pixels(self, suffix: str, size: int) -> Iterator[np.ndarray]:
         start = 0
-        for path, count in self.batches:
-            with path.open("rb") as file:
+        for stem, count in self.batches:
+            with (path := stem.with_suffix(suffix)).open("rb") as file:
                 for cut in self.cuts[start : start + count]:
-                    shape = (
-                        1 if cut.corners is None else len(cut.corners),
-                        self.size,
-                        self.size,
-                        cut.channels,
-                    )
+                    shape = (1 if cut.corners is None else len(cut.corners), size, size, cut.channels)
                     data = file.read(math.prod(shape) * cut.depth // 8)
                     yield np.frombuffer(data, f"uint{cut.depth}").reshape(shape)
             path.unlink()  # so that the disk never holds the pixels twice
@@ -91,7 +97,11 @@ class CutFiles:
 
 
 def cut_files(
-    listing: Listing, names: Sequence[str], cutting: Cutting, scratch: Path, identify: Identify = identify
+    listing: Listing,
+    names: Sequence[str | Pair],
+    cutting: Cutting,
+    scratch: Path,
+    identify: Identify = identify,
 ) -> CutFiles:
     """Workers write pixels to `scratch` and return a few numbers, so memory does not grow with the pixels."""
     _check_disk(len(names), cutting, scratch)
@@ -105,7 +115,7 @@ def cut_files(
     prefer = "processes" if len(names) >= PROCESSES_FROM else "threads"
     workers = {"idle_worker_timeout": 10, "initializer": _end_with_parent, "initargs": (os.getpid(),)}
     results = Parallel(cores, prefer=prefer, return_as="generator", batch_size=1, **workers)(tasks)
-    files = CutFiles(cutting.size)
+    files = CutFiles(cutting.size, cutting.pair_scale)
     with tqdm(total=len(names), desc="Reading", unit=" files", disable=None, leave=False) as progress:
         for path, (cuts, skipped) in zip(paths.values(), results, strict=True):
             files.cuts += cuts
@@ -115,7 +125,9 @@ def cut_files(
     if not files.cuts:
         first = files.skipped[0]
         raise HyperinrError(
-            f"No image in {listing.place} can be used. {first.name} is {first.reason}. {first.detail}"
+            printable(
+                f"No image in {listing.place} can be used. {first.name} is {first.reason}. {first.detail}"
+            )
         )
     return files
 
@@ -156,35 +168,49 @@ def _end_with_parent(parent: int) -> None:
 
 
 def _cut_batch(
-    root: Path, names: Sequence[str], cutting: Cutting, scratch_file: Path, identify: Identify
+    root: Path, files: Sequence[str | Pair], cutting: Cutting, scratch_file: Path, identify: Identify
 ) -> tuple[list[Cut], list[Skip]]:
-    cuts, skipped, size = [], [], cutting.size
-    with scratch_file.open("wb") as file:
-        for name in names:
+    cuts, skipped, size, scale = [], [], cutting.size, cutting.pair_scale or 1
+    with scratch_file.open("wb") as images, scratch_file.with_suffix(INPUTS).open("wb") as inputs:
+        for file in files:
+            pair, name = (None, file) if isinstance(file, str) else (file, file.target)
             try:
-                picture = read_picture(root / name)
+                pictures = read_pair(root, pair, scale) if pair else [read_picture(root / name)]
             except HyperinrError as error:
-                detail = str(error).replace(str(root / name), name)
-                skipped.append(Skip(printable(name), "unreadable", printable(detail)))
+                reason = WRONG_SIZE if isinstance(error, WrongSize) else "unreadable"
+                skipped.append(Skip(name, reason, _relative(str(error), root, pair or [name])))
                 continue
-            is_small = min(picture.size) < size
+            is_small = min(pictures[-1].size) < size
             if is_small and cutting.patches:
-                detail = "It has {1}x{0} pixels: lower data.size, or set data.mode to resize.".format(
-                    *picture.size
-                )
-                skipped.append(Skip(printable(name), f"smaller than a {size} px patch", detail))
+                detail = "It has {1}x{0} pixels: lower data.size".format(*pictures[-1].size)
+                detail += "." if pair else ", or set data.mode to resize."
+                skipped.append(Skip(name, f"smaller than a {size} px patch", detail))
                 continue
-            pixels, corners = visible_pixels(picture), None
-            identity = identify(pixels)
-            if cutting.patches:
-                corners = _choose_corners(pixels, size, cutting.patches, identity.digest)
-                images = np.stack([pixels[y : y + size, x : x + size] for x, y in corners])
+            *small, pixels = both = in_one_format([visible_pixels(picture) for picture in pictures])
+            identity, corners = identify(pixels), None
+            if cutting.patches:  # on the input's pixels, so that a pair stays aligned
+                grid = pixels[::scale, ::scale]
+                corners = scale * _choose_corners(grid, size // scale, cutting.patches, identity.digest)
+                images.write(_patches(pixels, corners, size))
+                inputs.writelines(_patches(one, corners // scale, size // scale) for one in small)
             else:
-                images = _resize_centre(pixels, size)
-            file.write(images.tobytes())
-            is_grey = Picture(pixels).is_grey
-            cuts.append(Cut(name, identity, corners, picture.channels, picture.depth, is_grey, is_small))
+                images.write(_resize_centre(pixels, size).tobytes())
+            is_grey, depth = all(Picture(one).is_grey for one in both), 8 * pixels.itemsize
+            is_unlike = bool(pair) and not look_alike(*both)
+            cuts.append(
+                Cut(name, identity, corners, pixels.shape[2], depth, is_grey, is_small, pair, is_unlike)
+            )
     return cuts, skipped
+
+
+def _relative(message: str, root: Path, names: Sequence[str]) -> str:
+    for name in names:
+        message = message.replace(str(root / name), name)
+    return message
+
+
+def _patches(pixels: np.ndarray, corners: np.ndarray, size: int) -> bytes:
+    return b"".join(pixels[y : y + size, x : x + size].tobytes() for x, y in corners)
 
 
 def _choose_corners(pixels: np.ndarray, size: int, patches: int, seed: int) -> np.ndarray:
@@ -192,7 +218,7 @@ def _choose_corners(pixels: np.ndarray, size: int, patches: int, seed: int) -> n
     room = np.array(pixels.shape[1::-1]) - size + 1
     if room.max() == 1:  # the image is one patch
         return np.zeros((1, 2), np.int32)
-    stride = size // 4
+    stride = max(size // 4, 1)
     columns, rows = -(-room // stride)
     random = np.random.default_rng(seed)
     # Spares replace patches of one flat colour, which teach nothing and would score 100 dB.

@@ -1,11 +1,12 @@
-"""Labels from a table of file names, as a spreadsheet saves it."""
+"""Labels or pairs from a table of file names, as a spreadsheet saves it."""
 
 import csv
 import io
 import re
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
+from itertools import zip_longest
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,7 +16,9 @@ from hyperinr.errors import HyperinrError
 from hyperinr.io.images.folders import IMAGE_SUFFIXES
 
 WORKBOOK_SUFFIXES = (".xlsx", ".xls", ".ods")
-TABLE_NAMES = {f"labels{suffix}" for suffix in (".csv", ".tsv", *WORKBOOK_SUFFIXES)}
+TABLE_NAMES = {
+    kind + suffix for kind in ("labels", "pairs") for suffix in (".csv", ".tsv", *WORKBOOK_SUFFIXES)
+}
 LABEL_HEADINGS = {"label", "labels", "class", "class name", "classname", "category"}
 FILE_HEADING = re.compile(r"file|image|img|name|path|photo|picture|\bid\b")
 SEVERAL = ""  # stands for a name that fits several images
@@ -31,12 +34,44 @@ class Table(NamedTuple):
     splits: dict[str, str]
 
 
-def default_table(names: Iterable[str]) -> str | None:
-    """The label table among a folder's relative file names, if it has one."""
-    tables = [name for name in names if name.lower() in TABLE_NAMES]
+def default_table(names: Iterable[str], kind: str = "labels") -> str | None:
+    """The table of labels or of pairs among a folder's relative file names, if it has one."""
+    tables = [name for name in names if name.lower() in TABLE_NAMES and name.lower().startswith(kind)]
     if len(tables) > 1:
-        raise HyperinrError(f"The folder holds both {' and '.join(tables)}: choose one with data.labels.")
+        remedy = "choose one with data.labels" if kind == "labels" else "keep one"
+        raise HyperinrError(f"The folder holds both {' and '.join(tables)}: {remedy}.")
     return tables[0] if tables else None
+
+
+def read_pair_table(
+    path: Path, names: Sequence[str]
+) -> tuple[list[tuple[str, str]], dict[str, str], dict[str, int]]:
+    """The two images of each row, their splits, and the row of each file name that the folder lacks."""
+    finder = _ImageFinder(names)
+    rows, scores = max(finder.columns(path), key=lambda one: sorted(one[1])[-2:-1], default=([], []))
+    *others, second, first = sorted([0, 0, *scores])
+    if not second or second in others:
+        raise HyperinrError(
+            f"{path} needs just two columns that name the folder's images, such as {names[0]}: "
+            "one for the inputs, and one for their targets."
+        )
+    columns = [index for index, score in enumerate(scores) if score in (first, second)]
+    pairs, lines, absent = [], [], {}
+    for number, row in enumerate(rows, start=1):
+        cells = ["".join(row[index:][:1]) for index in columns]
+        one, other = files = [finder.find(cell) for cell in cells]
+        for index, cell, file in zip(columns, cells, files, strict=True):
+            if file is not None:
+                _check_single(path, [Line(number, file, row)], index)
+            elif Path(cell).suffix.lower() in IMAGE_SUFFIXES:
+                absent[cell] = number
+        if one and other:
+            pairs.append((one, other))
+            lines += [Line(number, one, row), Line(number, other, row)]
+    if not pairs:
+        raise HyperinrError(f"No row of {path} names two of the folder's images.")
+    split = find_split_column(rows[: lines[0].number - 1], lines, set(range(len(scores))) - {*columns})
+    return list(dict.fromkeys(pairs)), {} if split is None else read_splits(path, lines, split), absent
 
 
 def read_label_table(path: Path, names: Sequence[str], column: str | None = None) -> Table:
@@ -46,9 +81,8 @@ def read_label_table(path: Path, names: Sequence[str], column: str | None = None
     """
     finder = _ImageFinder(names)
     best: tuple[int, Rows, int] = (0, [], 0)
-    for rows in _readings(path):
-        for index in range(max(map(len, rows), default=0)):
-            score = finder.score(row[index] for row in rows if index < len(row))
+    for rows, scores in finder.columns(path):
+        for index, score in enumerate(scores):
             if score >= best[0]:  # in a tie the later column wins, as row numbers come first
                 best = (score, rows, index)
     score, rows, name_column = best
@@ -144,7 +178,7 @@ def _readings(path: Path) -> Iterable[Rows]:
             text = io.StringIO(str(decoded), newline=None)
             yield _clean(csv.reader(text, delimiter=separator, skipinitialspace=True))
     except (OSError, csv.Error, python_calamine.CalamineError) as error:
-        raise HyperinrError(f"Cannot read the label table {path}: {error}") from error
+        raise HyperinrError(f"Cannot read the table {path}: {error}") from error
 
 
 def _clean(rows: Iterable[Sequence[object]]) -> Rows:
@@ -210,7 +244,12 @@ class _ImageFinder:
         longer = (self.paths[ending] for ending in _endings(spelling) if ending in self.paths)
         return next(longer, None) if found is None else found
 
-    def score(self, cells: Iterable[str]) -> int:
+    def columns(self, path: Path) -> Iterator[tuple[Rows, list[int]]]:
+        """Each reading of a table, with the score of each column."""
+        for rows in _readings(path):
+            yield rows, [self._score(cells) for cells in zip_longest(*rows, fillvalue="")]
+
+    def _score(self, cells: Iterable[str]) -> int:
         """A full file name counts double, since row numbers or labels may look like the names 1, 2, 3."""
         found = [cell for cell in set(cells) if self.find(cell) is not None]
         return len(found) + sum(Path(cell).suffix.lower() in IMAGE_SUFFIXES for cell in found)

@@ -22,6 +22,7 @@ class Listing(NamedTuple):
     table: Path | None
     place: str
     """The root as the user gave it, for messages."""
+    pair_table: Path | None = None
 
 
 def local_folder(path: str, scratch: Path) -> Path:
@@ -39,8 +40,9 @@ def list_images(root: Path, place: str, labels: str | None = None, *, own_table:
     names = relative_names(root)
     images = [name for name in names if is_image(name)]
     table = default_table(names) if own_table and not labels else None
+    pairs = default_table(names, "pairs") if own_table else None
     others = Counter(
-        _suffix(name) or "no extension" for name in names if not is_image(name) and name != table
+        _suffix(name) or "no extension" for name in names if not is_image(name) and name not in (table, pairs)
     )
     kinds = ", ".join(f"{count:,} {suffix}" for suffix, count in others.most_common(8))
     if not images:
@@ -49,9 +51,8 @@ def list_images(root: Path, place: str, labels: str | None = None, *, own_table:
         )
     if kinds:
         logger.info(f"Ignoring files that are not in a known image format: {kinds}.")
-    if labels:
-        return Listing(root, images, user_path(s3.local_copy(labels)), place)
-    return Listing(root, images, root / table if table else None, place)
+    found = user_path(s3.local_copy(labels)) if labels else root / table if table else None
+    return Listing(root, images, found, place, root / pairs if pairs else None)
 
 
 def relative_names(root: Path) -> list[str]:

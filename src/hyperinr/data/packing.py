@@ -10,7 +10,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from hyperinr.data.prepared import MANIFEST, SPLITS, UNLABELLED, Manifest, hash_content
+from hyperinr.data.prepared import INPUTS, MANIFEST, SPLITS, UNLABELLED, VERSION, Manifest, hash_content
 from hyperinr.errors import HyperinrError
 from hyperinr.settings.data import DataSettings
 
@@ -56,6 +56,11 @@ class Collection:
     depth: Literal[8, 16] = 8
     skipped: list[Skip] = field(default_factory=list)
     whole: Iterable[tuple[str, np.ndarray]] = ()
+    pair_scale: int | None = None
+    """With it, the images are targets, whose side is `data.size` rounded down to a multiple of it."""
+    inputs: Iterable[np.ndarray] = ()
+    """Like `pixels`, but `pair_scale` times smaller."""
+    whole_inputs: Iterable[np.ndarray] = ()
 
 
 def pack(collection: Collection, settings: DataSettings, folder: Path) -> Manifest:
@@ -63,7 +68,13 @@ def pack(collection: Collection, settings: DataSettings, folder: Path) -> Manife
         raise HyperinrError(f"The source gave the split {unknown.pop()!r}; choose from {', '.join(SPLITS)}.")
     rows = {split: _write_index(collection, split, settings.limit, folder) for split in SPLITS}
     counts = {split: min(len(rows[split]), settings.limit or len(rows[split])) for split in SPLITS}
-    _write_images(collection, rows, counts, settings.size, folder)
+    scale = collection.pair_scale
+    size = settings.size - settings.size % (scale or 1)
+    _write_images(collection, collection.pixels, rows, counts, size, folder, "")
+    if scale:
+        _write_images(collection, collection.inputs, rows, counts, size // scale, folder, INPUTS)
+    for number, pixels in enumerate(collection.whole_inputs):
+        np.save(folder / f"whole-{number}{INPUTS}.npy", _convert(pixels, collection))
     whole_names: list[str] = []
     for name, pixels in collection.whole:
         np.save(folder / f"whole-{len(whole_names)}.npy", _convert(pixels, collection))
@@ -72,10 +83,12 @@ def pack(collection: Collection, settings: DataSettings, folder: Path) -> Manife
         listing = json.dumps([skip._asdict() for skip in collection.skipped], indent=1, ensure_ascii=False)
         (folder / "skipped.json").write_text(listing, encoding="utf-8")
     manifest = Manifest(
+        version=VERSION if scale else 1,
         source=settings.source,
         counts=counts,
         content_hash=hash_content(folder),
-        size=settings.size,
+        size=size,
+        pair_scale=scale,
         channels=collection.channels,
         depth=collection.depth,
         classes=collection.classes,
@@ -111,11 +124,17 @@ def _write_index(collection: Collection, split: str, limit: int | None, folder: 
 
 
 def _write_images(
-    collection: Collection, rows: dict[str, np.ndarray], counts: dict[str, int], size: int, folder: Path
+    collection: Collection,
+    pixels: Iterable[np.ndarray],
+    rows: dict[str, np.ndarray],
+    counts: dict[str, int],
+    size: int,
+    folder: Path,
+    part: str,
 ) -> None:
     # Plain writes, not a memory map: that would grow in memory, and crash the process on a full disk.
     with ExitStack() as stack:
-        files = {split: stack.enter_context((folder / f"{split}.npy").open("wb")) for split in SPLITS}
+        files = {split: stack.enter_context((folder / f"{split}{part}.npy").open("wb")) for split in SPLITS}
         starts: dict[str, int] = {}
         for split, file in files.items():
             shape = (counts[split], size, size, collection.channels)
@@ -127,7 +146,7 @@ def _write_images(
             np.lib.format.write_array_header_1_0(file, header)
             starts[split] = file.tell()
         next_row: dict[str, Iterator[int]] = {split: map(int, rows[split]) for split in SPLITS}
-        for entry, images in zip(collection.entries, collection.pixels, strict=True):
+        for entry, images in zip(collection.entries, pixels, strict=True):
             if entry.split is None:
                 continue
             images = _convert(images, collection)

@@ -28,6 +28,7 @@ def prepare(settings: DataSettings, folder: Path) -> PreparedData:
 def _log_summary(manifest: Manifest, skipped: list[Skip], disk: int) -> None:
     counts = ", ".join(f"{count:,} {split}" for split, count in manifest.counts.items())
     kind = f"{manifest.size} px, {manifest.depth}-bit {'grey' if manifest.channels == 1 else 'colour'}"
+    kind += f", as pairs at {manifest.pair_scale}x" if manifest.pair_scale else ""
     logger.info(f"Prepared {counts} images ({kind}; {describe_bytes(disk)}).")
     for note in manifest.notes:
         logger.info(note)

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -63,6 +64,11 @@ def hash_content(folder: Path) -> str:
         with path.open("rb") as file:
             total.update(path.name.encode() + hashlib.file_digest(file, "sha256").digest())
     return total.hexdigest()
+
+
+def source_file(name: str) -> str:
+    """The file of a prepared image, whose name is `file` or `file@x,y`."""
+    return re.sub(r"@\d+,\d+$", "", name)
 
 
 def is_prepared(folder: Path) -> bool:

@@ -49,6 +49,8 @@ def original_files(settings: DataSettings, memo: Path) -> Files:
         paths[f"{LABELS}/{listing.table.name}"] = listing.table
     elif listing.table:
         paths[f"{IMAGES}/{listing.table.relative_to(listing.root).as_posix()}"] = listing.table
+    if listing.pair_table:
+        paths[f"{IMAGES}/{listing.pair_table.name}"] = listing.pair_table
     # DVC fails on a name that is not valid Unicode. Prepared data spell it the same way.
     return _hashed({printable(name): path for name, path in paths.items()}, memo)
 

@@ -4,6 +4,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from hyperinr.data.pairs import cropped
 from hyperinr.errors import HyperinrError
 from hyperinr.io.images.picture import BAND_PIXELS, Picture
 from hyperinr.metrics.lpips import Lpips
@@ -21,11 +22,7 @@ def crop_to_multiple(result: Picture, reference: Picture, scale: int) -> tuple[P
     height, width = (side - side % scale for side in reference.size)
     if not height or not width or result.size not in (reference.size, (height, width)):
         raise HyperinrError(f"{_sizes(result, reference)}, or {width}x{height} when cropped.")
-    window = np.s_[:height, :width]
-    first, second = (
-        Picture(p.pixels[window], None if p.alpha is None else p.alpha[window]) for p in (result, reference)
-    )
-    return first, second
+    return cropped(result, height, width), cropped(reference, height, width)
 
 
 def perceived_distance(result: Picture, reference: Picture, lpips: Lpips, border: int = 0) -> float | None:

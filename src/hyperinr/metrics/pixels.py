@@ -6,8 +6,8 @@ import torch
 from torch import Tensor
 
 from hyperinr.errors import UsageError
+from hyperinr.metrics.scores import MAX_PSNR
 
-MAX_PSNR = 100.0
 SSIM_WINDOW = 11
 SSIM_SIGMA = 1.5
 SSIM_BAND = 64  # rows at a time, so that a large photo needs little memory

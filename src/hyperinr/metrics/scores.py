@@ -4,6 +4,7 @@ import math
 
 from pydantic import BaseModel
 
+MAX_PSNR = 100.0
 # Methods are named by their model, or by a phrase with a space, which no model's name has.
 TRUE_IMAGE, BICUBIC, LANCZOS = "true image", "bicubic filter", "Lanczos filter"
 

@@ -27,6 +27,8 @@ class Task(Section):
     """50 dB. Below it, an image that is already right would drown the others' gradients."""
     is_residual: ClassVar[bool] = False
     """Whether the weights draw a correction to the input, which starts at zero, and not the image."""
+    has_holes: ClassVar[bool] = False
+    """Whether `pair` hides pixels of the input, as NaN. The model fills them smoothly before it looks."""
     takes_pairs: ClassVar[bool] = False
     """Whether real pairs stand in for `pair` and `augment`. Other tasks take only the pairs' targets."""
 
