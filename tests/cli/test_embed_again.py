@@ -47,7 +47,7 @@ def test_a_rerun_equals_a_first_run_and_reads_only_new_pictures(hyperinr, monkey
     change()
     first = hyperinr("embed in -o new.npz")
     read, calls = embedding.read_picture, []
-    monkeypatch.setattr(embedding, "read_picture", lambda path: calls.append(path) or read(path))
+    monkeypatch.setattr(embedding, "read_picture", lambda *it: calls.append(it) or read(*it))
     assert (hyperinr("embed in -o all.npz").status, len(calls)) == (first.status, reads)
     again, new = arrays(), arrays("new.npz")
     assert_allclose(again.pop("features"), new.pop("features"), atol=1e-5)

@@ -92,12 +92,11 @@ def test_links_and_folders_in_the_way_stay(hyperinr):
 @pytest.mark.parametrize(
     "line",
     [
-        "encode photos -o s3://bucket/out",
-        "encode s3://bucket/in -o out",
+        "fit photos/a.png -o s3://bucket/a.inr",
         "render photos -o gs://bucket/out",
         "upscale photos/a.png -o S3://bucket/a.png --scale 2",
         "upscale https://example.invalid/a.png -o a.png --scale 2",
-        "fit photos/a.png -o s3:/bucket/a.inr",
+        "encode photos/a.png -o s3:/bucket/a.inr",
         "embed photos -o az://bucket/a.npz --model .encoder",
         "score photos file:///photos",
         "info s3://bucket/a.inr",

@@ -3,7 +3,6 @@
 import hashlib
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -16,6 +15,8 @@ from hyperinr.io.file_states import content_hash
 from hyperinr.io.images.reading import read_picture
 from hyperinr.io.images.resizing import resize
 from hyperinr.io.jobs.running import JobError, explain, process
+from hyperinr.io.jobs.transfers import Transfers
+from hyperinr.io.places import Place, S3Path
 from hyperinr.models.hypernetwork import Hypernetwork
 from hyperinr.models.vectors import features
 
@@ -25,11 +26,11 @@ BATCH_PIXELS = 1 << 16
 
 class Embedded(NamedTuple):
     features: np.ndarray
-    paths: list[Path]
+    paths: list[Place]
     """The file of each row."""
-    failures: dict[Path, str]
+    failures: dict[Place, str]
     sources: list[str]
-    """For each row, a hash of its file's content and of what else it depends on, beside the recipe."""
+    """For each row, a hash of its file's content (on S3, its ETag) and of what else it depends on, beside the recipe."""
     size: tuple[int, int]
     """That of the images as the model saw them."""
 
@@ -43,7 +44,7 @@ class Earlier(NamedTuple):
 
 def embed_files(
     model: Hypernetwork,
-    paths: list[Path],
+    paths: list[Place],
     what: Literal["latent", "weights"],
     side: int | None,
     limit: int | None = None,
@@ -59,15 +60,27 @@ def embed_files(
     table = _Table(model, what, limit, len(paths))
     context = f"{__version__} {model.architecture.dump()}"
 
-    def read(path: Path) -> _Input:
-        source = hashlib.blake2b(f"{context} {content_hash(path)}".encode(), digest_size=12).hexdigest()
-        if earlier and source in earlier.by_source:
-            return _Input(source, earlier.size, earlier.by_source[source])
-        image = read_picture(path).colour(model.channels)[None]
+    def source_of(path: Place) -> str:
+        content = path.etag if isinstance(path, S3Path) else content_hash(path)
+        return hashlib.blake2b(f"{context} {content}".encode(), digest_size=12).hexdigest()
+
+    def read(path: Place) -> _Input:
+        source = source_of(path)
+        if earlier and source in known:
+            return _Input(source, earlier.size, known[source])
+        with transfers.fetched(path) as (file, etag):
+            image = read_picture(file, path).colour(model.channels)[None]
         image = _central_square(image, side) if side else image
+        source = (
+            source_of(S3Path(str(path), etag)) if etag else source
+        )  # it may have changed since the listing
         return _Input(source, (image.shape[2], image.shape[3]), image)
 
-    failures = process(paths, read, table.add)
+    known = earlier.by_source if earlier else {}
+    with Transfers(
+        path for path in paths if isinstance(path, S3Path) and source_of(path) not in known
+    ) as transfers:
+        failures = process(paths, read, table.add)
     table.flush()
     failures |= table.failures
     return Embedded(table.rows[: len(table.paths)], table.paths, failures, table.sources, table.size)
@@ -94,14 +107,14 @@ class _Table:
     limit: int | None
     capacity: int
     rows: np.ndarray = field(default_factory=lambda: np.empty((0, 0), np.float32))
-    paths: list[Path] = field(default_factory=list)
+    paths: list[Place] = field(default_factory=list)
     sources: list[str] = field(default_factory=list)
     batch: dict[int, Tensor] = field(default_factory=dict)
     """The images that wait, by their rows."""
     size: tuple[int, int] = (0, 0)
-    failures: dict[Path, str] = field(default_factory=dict)
+    failures: dict[Place, str] = field(default_factory=dict)
 
-    def add(self, path: Path, given: _Input) -> None:
+    def add(self, path: Place, given: _Input) -> None:
         source, size, content = given
         if self.model.input_size not in (None, size):
             reason = "It is {1}x{0}, and the model takes {3}x{2}. Give --size to resize it."

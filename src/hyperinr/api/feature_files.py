@@ -1,7 +1,6 @@
 """The .npz file that `hyperinr embed` writes, and takes rows from when it runs again."""
 
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any
 from zipfile import BadZipFile
 
@@ -9,7 +8,7 @@ import numpy as np
 
 from hyperinr.api.embedding import Earlier, Embedded
 from hyperinr.errors import HyperinrError
-from hyperinr.io.atomic import whole_file
+from hyperinr.io.places import Place, local_file, written_to
 from hyperinr.models.hypernetwork import Hypernetwork
 
 
@@ -21,7 +20,7 @@ def recipe(model: Hypernetwork, what: str, side: int | None, limit: int | None) 
 
 
 class FeatureFile:
-    def __init__(self, path: Path, recipe: str, *, afresh: bool) -> None:
+    def __init__(self, path: Place, recipe: str, *, afresh: bool) -> None:
         self._path, self._recipe = path, recipe
         self._arrays = {} if afresh or not path.exists() else self._read()
 
@@ -34,11 +33,10 @@ class FeatureFile:
         height, width = self._arrays["input_size"].tolist()
         return Earlier(dict(zip(sources, features, strict=True)), (height, width))
 
-    def update(self, embedded: Embedded, names: list[str], labels: Mapping[str, np.ndarray]) -> bool:
+    def update(self, embedded: Embedded, columns: Mapping[str, np.ndarray]) -> bool:
         """Make the file hold these rows and no others. False if it did already."""
         arrays: dict[str, Any] = {
-            "paths": np.array(names),
-            **labels,
+            **columns,
             "recipe": np.array(self._recipe),
             "sources": np.array(embedded.sources),
             "input_size": np.array(embedded.size),
@@ -48,13 +46,13 @@ class FeatureFile:
             np.array_equal(array, self._arrays[name]) for name, array in arrays.items()
         ):
             return False
-        with whole_file(self._path) as draft, draft.open("wb") as file:
+        with written_to(self._path) as draft, draft.open("wb") as file:
             np.savez(file, features=embedded.features, **arrays)
         return True
 
     def _read(self) -> dict[str, np.ndarray]:
         try:
-            with np.load(self._path) as arrays:
+            with local_file(self._path) as file, np.load(file) as arrays:
                 if arrays["recipe"] == self._recipe:
                     return dict(arrays)
         except (BadZipFile, EOFError, KeyError, TypeError, ValueError):

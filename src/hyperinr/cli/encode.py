@@ -4,22 +4,19 @@ In a folder, a.jpg gives a.jpg.inr.
 """
 
 from argparse import ArgumentParser, Namespace
-from pathlib import Path
 
 from hyperinr.cli import options
 from hyperinr.cli.results import announce, conclude_plan
 from hyperinr.errors import UsageError
 from hyperinr.io.images.folders import IMAGE_SUFFIXES
 from hyperinr.io.jobs.naming import FIELD_SUFFIX, field_name
-from hyperinr.io.jobs.outputs import Outputs
-from hyperinr.io.jobs.plans import plan_outputs
-from hyperinr.io.jobs.running import process, progress_bar
+from hyperinr.io.jobs.outputs import carry_out
+from hyperinr.io.jobs.running import progress_bar
 from hyperinr.models.shipped import DEFAULT_ENCODER
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("source", type=Path, metavar="IMAGE|FOLDER")
-    options.add_output(parser, "an .inr file, or a folder")
+    options.add_job(parser, "IMAGE|FOLDER", "an .inr file, or a folder")
     options.add_model(parser, DEFAULT_ENCODER)
     parser.add_argument(
         "--refine",
@@ -28,12 +25,10 @@ def add_arguments(parser: ArgumentParser) -> None:
         metavar="STEPS",
         help="then fit the weights to the image",
     )
-    options.add_device(parser)
-    options.add_json(parser)
 
 
 def run(args: Namespace) -> int:
-    plan = plan_outputs(args.source, args.output, IMAGE_SUFFIXES, field_name, overwrite=args.overwrite)
+    plan = options.chosen_plan(args, IMAGE_SUFFIXES, field_name)
     if any(target.suffix.lower() != FIELD_SUFFIX for target in plan.targets.values()):
         raise UsageError(f"Cannot write {args.output}: the name of a field must end in {FIELD_SUFFIX}.")
 
@@ -47,15 +42,13 @@ def run(args: Namespace) -> int:
         raise UsageError(f"{args.model} is a super-resolution model: use it with `hyperinr upscale`.")
     announce(model.device)
 
-    def encode(path: Path, picture: Picture) -> Field:
+    def encode(picture: Picture) -> Field:
         field = model(picture)
         if not args.refine:
             return field
         with progress_bar(args.refine, "step") as bar:
             return refine(field, picture, steps=args.refine, on_step=lambda step, _: bar.update(step - bar.n))
 
-    outputs = Outputs(
-        plan, {"command": "encode", "model": options.model_identity(model), "refine": args.refine}
-    )
-    failures = process(plan.targets, outputs.reading(read_picture), encode, outputs.writing(Field.save))
+    recipe = {"command": "encode", "model": options.model_identity(model), "refine": args.refine}
+    failures = carry_out(plan, recipe, read_picture, lambda group: [*map(encode, group)], Field.save)
     return conclude_plan(args, plan, failures, model.device)

@@ -2,11 +2,15 @@
 
 import math
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from collections.abc import Callable, Collection
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from hyperinr.errors import UsageError
+from hyperinr.io.jobs.naming import Naming
+from hyperinr.io.jobs.plans import WHOLE, Plan, Shard, plan_outputs
 from hyperinr.io.paths import refuse_url, user_path
+from hyperinr.io.places import place
 
 if TYPE_CHECKING:
     from hyperinr.models.hypernetwork import Hypernetwork
@@ -22,17 +26,54 @@ def add_json(parser: ArgumentParser) -> None:
     parser.add_argument("--json", action="store_true", help="print the result as JSON")
 
 
-def add_output(parser: ArgumentParser, description: str) -> None:
-    parser.add_argument("-o", "--output", type=Path, required=True, metavar="OUT", help=description)
+def add_output(parser: ArgumentParser, description: str, kind: Callable[[str], object] = Path) -> None:
+    parser.add_argument("-o", "--output", type=kind, required=True, metavar="OUT", help=description)
     parser.add_argument("--overwrite", action="store_true", help="make outputs anew, even if they exist")
 
 
+def add_job(parser: ArgumentParser, source: str, output: str) -> None:
+    """What all commands take that go through a folder."""
+    parser.add_argument("source", type=any_place, metavar=source, help="local, or s3://...")
+    add_output(parser, f"{output}; local, or s3://...", any_place)
+    parser.add_argument(
+        "--shard", type=_shard, default=WHOLE, metavar="I/N", help="do part I of N, counted from 0"
+    )
+    add_device(parser)
+    add_json(parser)
+
+
+def chosen_plan(args: Namespace, suffixes: Collection[str], naming: Naming) -> Plan:
+    return plan_outputs(
+        args.source, args.output, suffixes, naming, overwrite=args.overwrite, shard=args.shard
+    )
+
+
+def _shard(text: str) -> Shard:
+    number, _, total = text.partition("/")
+    if not (number.isdecimal() and total.isdecimal() and int(number) < int(total)):
+        raise ArgumentTypeError(f"must be I/N with I from 0 to N - 1, such as 0/4, not {text!r}")
+    return Shard(int(number), int(total))
+
+
+def _argument(parse: Callable[[str], object]) -> Callable[[str], object]:
+    """An argument type that gives the reason of a UsageError. argparse would repeat the text instead."""
+
+    def parsed(text: str) -> object:
+        try:
+            return parse(text)
+        except UsageError as error:
+            raise ArgumentTypeError(str(error).removesuffix(".")) from None
+
+    return parsed
+
+
+any_place = _argument(place)
+
+
+@_argument
 def local_path(text: str) -> Path:
-    """An argument type. The shell leaves the ~ of --output=~/out as it is."""
-    try:
-        refuse_url(text)
-    except UsageError as error:
-        raise ArgumentTypeError(str(error).removesuffix(".")) from None
+    """The shell leaves the ~ of --output=~/out as it is."""
+    refuse_url(text)
     return user_path(text)
 
 

@@ -4,18 +4,18 @@ import json
 import logging
 from argparse import Namespace
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any
 
 from hyperinr.errors import HyperinrError
 from hyperinr.io.jobs.plans import Plan
+from hyperinr.io.places import Place
 
 logger = logging.getLogger(__name__)
 
 
-def conclude(args: Namespace, text: str, record: Mapping[str, Any], failures: Mapping[Path, str]) -> int:
+def conclude(args: Namespace, text: str, record: Mapping[str, Any], failures: Mapping[Any, str]) -> int:
     """Print the result as text or JSON, list the failures, and return the exit status."""
-    failed = [{"path": str(path), "reason": reason} for path, reason in sorted(failures.items())]
+    failed = [{"path": str(path), "reason": failures[path]} for path in sorted(failures, key=str)]
     show(args, text, {**record, "failed": failed})
     if failed:
         logger.error("%s failed:", count(len(failed), "file"))
@@ -24,9 +24,8 @@ def conclude(args: Namespace, text: str, record: Mapping[str, Any], failures: Ma
     return 1 if failed else 0
 
 
-def conclude_plan(args: Namespace, plan: Plan, failures: Mapping[Path, str], device: object) -> int:
+def conclude_plan(args: Namespace, plan: Plan, failures: Mapping[Place, str], device: object) -> int:
     """End a job that writes one file for each input."""
-    failures = {**plan.refused, **failures}
     if failures and not plan.is_folder:
         raise HyperinrError(*failures.values())
     written = [str(target) for source, target in plan.targets.items() if source not in failures]

@@ -11,21 +11,17 @@ from hyperinr.cli.results import announce, conclude_plan
 from hyperinr.errors import HyperinrError, UsageError
 from hyperinr.io.images.folders import IMAGE_SUFFIXES
 from hyperinr.io.jobs.naming import png_name
-from hyperinr.io.jobs.outputs import Outputs
-from hyperinr.io.jobs.plans import plan_outputs
-from hyperinr.io.jobs.running import process_in_groups
+from hyperinr.io.jobs.outputs import carry_out
+from hyperinr.io.places import Place
 from hyperinr.models.shipped import DEFAULT_UPSCALER
 
 MAX_SCALE = 16
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("source", type=Path, metavar="IMAGE|FOLDER")
-    options.add_output(parser, "an image file, or a folder")
+    options.add_job(parser, "IMAGE|FOLDER", "an image file, or a folder")
     sizes.add_size(parser)
     options.add_model(parser, DEFAULT_UPSCALER)
-    options.add_device(parser)
-    options.add_json(parser)
 
 
 def run(args: Namespace) -> int:
@@ -39,7 +35,7 @@ def run(args: Namespace) -> int:
     for factor in args.scale or ():
         if not 1 <= factor <= MAX_SCALE:
             raise UsageError(f"--scale must be from 1 to {MAX_SCALE}, not {factor:g}.")
-    plan = plan_outputs(args.source, args.output, IMAGE_SUFFIXES, png_name, overwrite=args.overwrite)
+    plan = options.chosen_plan(args, IMAGE_SUFFIXES, png_name)
     for target in plan.targets.values():
         format_of(target)
 
@@ -54,27 +50,21 @@ def run(args: Namespace) -> int:
         )
     announce(model.device)
 
-    def read(path: Path) -> tuple[Picture, Size]:
-        picture = read_picture(path)
+    def read(file: Path, source: Place) -> tuple[Picture, Size]:
+        picture = read_picture(file, source)
         size = sizes.requested_size(args, picture.size)
         if not all(old <= new <= MAX_SCALE * old for old, new in zip(picture.size, size, strict=True)):
             change = "{1}x{0} to {3}x{2}".format(*picture.size, *size)
             raise HyperinrError(f"{change} is not an enlargement by 1 to {MAX_SCALE}.")
-        check_writable(picture.appearance, size, plan.targets[path])
+        check_writable(picture.appearance, size, plan.targets[source])
         return picture, size
 
-    def enlarge(jobs: dict[Path, tuple[Picture, Size]]) -> list[Picture]:
-        enlarged = iter(render_pictures(model, [job for job in jobs.values() if job[0].size != job[1]]))
-        return [picture if picture.size == size else next(enlarged) for picture, size in jobs.values()]
+    def enlarge(jobs: list[tuple[Picture, Size]]) -> list[Picture]:
+        enlarged = iter(render_pictures(model, [job for job in jobs if job[0].size != job[1]]))
+        return [picture if picture.size == size else next(enlarged) for picture, size in jobs]
 
-    outputs = Outputs(
-        plan, {"command": "upscale", "model": options.model_identity(model), **sizes.recipe(args)}
-    )
-    failures = process_in_groups(
-        plan.targets,
-        outputs.reading(read),
-        enlarge,
-        outputs.writing(write_picture),
-        share=lambda job: batch_share(job[0].size, job[1]),
+    recipe = {"command": "upscale", "model": options.model_identity(model), **sizes.recipe(args)}
+    failures = carry_out(
+        plan, recipe, read, enlarge, write_picture, lambda job: batch_share(job[0].size, job[1])
     )
     return conclude_plan(args, plan, failures, model.device)

@@ -13,11 +13,11 @@ from hyperinr.errors import UsageError
 _URL = re.compile(r"[a-z][a-z0-9+.:-]+:/", re.IGNORECASE)
 
 
-def refuse_url(path: str | os.PathLike[str]) -> None:
+def refuse_url(path: str | os.PathLike[str], allowed: str = "a local path") -> None:
     """Taken for a path, s3://bucket/out would be a local folder named `s3:`."""
     text = path if isinstance(path, str) else Path(path).as_posix()
     if _URL.match(text):
-        raise UsageError(f"{text} is a URL, and only a local path works here.")
+        raise UsageError(f"{text} is a URL, and only {allowed} works here.")
 
 
 def user_path(path: str | os.PathLike[str]) -> Path:

@@ -1,9 +1,12 @@
 """Objects on S3 or any compatible store. Endpoint and credentials come from boto3's usual sources."""
 
 import functools
+import hashlib
+import mimetypes
 import os
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import closing, contextmanager
 from pathlib import Path, PurePosixPath
 from typing import Any, NamedTuple
 
@@ -27,7 +30,7 @@ def is_s3(uri: object) -> bool:
 
 def list_objects(uri: str) -> Iterator[S3Object]:
     """The files at any depth under the folder `uri`."""
-    bucket, folder = _split(uri)
+    bucket, folder = split(uri)
     prefix = folder.rstrip("/") + "/" if folder else ""
     with _request("list", uri) as client:
         for page in client.get_paginator("list_objects_v2").paginate(Bucket=bucket, Prefix=prefix):
@@ -40,7 +43,36 @@ def list_objects(uri: str) -> Iterator[S3Object]:
 
 def exists(uri: str) -> bool:
     """Whether there is an object at exactly `uri`."""
-    return _etag(uri) is not None
+    return head(uri) is not None
+
+
+def stream(uri: str, consume: Callable[[bytes], object]) -> str:
+    """Pass an object to `consume` in pieces, and return its ETag."""
+    bucket, key = split(uri)
+    with _request("download", uri) as client:
+        reply = client.get_object(Bucket=bucket, Key=key)
+        with closing(reply["Body"]) as body:
+            for piece in body.iter_chunks(1 << 20):
+                consume(piece)
+    return reply["ETag"].strip('"')
+
+
+def content_hash(uri: str) -> tuple[str, str]:
+    """An object's SHA-256, and its ETag."""
+    digest = hashlib.sha256()
+    etag = stream(uri, digest.update)
+    return digest.hexdigest(), etag
+
+
+def read_bytes(uri: str) -> bytes:
+    stream(uri, (data := bytearray()).extend)
+    return bytes(data)
+
+
+def write_bytes(uri: str, data: bytes) -> None:
+    bucket, key = split(uri)
+    with _request("upload", uri) as client:
+        client.put_object(Bucket=bucket, Key=key, Body=data)
 
 
 def download_file(uri: str, path: Path) -> None:
@@ -56,7 +88,7 @@ def download_files(pairs: Iterable[tuple[str, Path]]) -> None:
             pending: list[tuple[str, Any]] = []
             for uri, path in pairs:
                 path.parent.mkdir(parents=True, exist_ok=True)
-                pending.append((uri, manager.download(*_split(uri), str(path))))
+                pending.append((uri, manager.download(*split(uri), str(path))))
                 if len(pending) > 4 * CONNECTIONS:  # so that a failure stops the rest early
                     _finish(*pending.pop(0))
             for download in pending:
@@ -67,10 +99,11 @@ def download_folder(uri: str, folder: Path) -> None:
     _download_objects(_folder_objects(uri), folder)
 
 
-def upload_file(path: Path, uri: str) -> None:
+def upload_file(path: Path, uri: str, metadata: Mapping[str, str] | None = None) -> None:
     """The object appears whole or not at all."""
+    kind = mimetypes.types_map.get(PurePosixPath(uri).suffix.lower(), "application/octet-stream")
     with _request("upload", uri) as client:
-        client.upload_file(str(path), *_split(uri))
+        client.upload_file(str(path), *split(uri), {"ContentType": kind, "Metadata": metadata or {}})
 
 
 def local_copy(source: str | Path) -> Path:
@@ -78,8 +111,8 @@ def local_copy(source: str | Path) -> Path:
     uri = str(source)
     if not is_s3(uri):
         return Path(source)
-    if etag := _etag(uri):
-        name = PurePosixPath(uri).name
+    if found := head(uri):
+        name, etag = PurePosixPath(uri).name, found["ETag"]
         return cached_folder(f"{uri} {etag}", lambda folder: download_file(uri, folder / name)) / name
     objects = _folder_objects(uri)
     return cached_folder(repr(objects), lambda folder: _download_objects(objects, folder))
@@ -103,13 +136,14 @@ def _finish(uri: str, download: Any) -> None:
         download.result()
 
 
-def _etag(uri: str) -> str | None:
-    bucket, key = _split(uri)
+def head(uri: str) -> dict[str, Any] | None:
+    """What S3 says of the object at exactly `uri`, if there is one."""
+    bucket, key = split(uri)
     if not key or key.endswith("/"):
         return None
     with _request("read", uri) as client:
         try:
-            return client.head_object(Bucket=bucket, Key=key)["ETag"]
+            return client.head_object(Bucket=bucket, Key=key)
         except client.exceptions.ClientError as error:
             status = error.response["ResponseMetadata"]["HTTPStatusCode"]
             if status == 404:
@@ -122,7 +156,8 @@ def _etag(uri: str) -> str | None:
             raise
 
 
-def _split(uri: str) -> tuple[str, str]:
+def split(uri: str) -> tuple[str, str]:
+    """The bucket and the key."""
     bucket, _, key = uri.removeprefix(SCHEME).partition("/")
     if "@" in bucket or ":" in bucket:  # the URI stays out of the message, since it may hold a key
         raise UsageError(
@@ -131,6 +166,8 @@ def _split(uri: str) -> tuple[str, str]:
         )
     if not is_s3(uri) or not bucket:
         raise UsageError(f"An S3 address is s3://BUCKET/PATH, not {uri!r}.")
+    if re.search("[\udc80-\udcff]", key):
+        raise UsageError(f"S3 cannot hold {uri}: its name is not valid UTF-8.")
     return bucket, key
 
 

@@ -34,10 +34,10 @@ def test_a_bad_file_does_not_take_its_group_with_it():
     sizes, written = [], {}
 
     def compute(group):
-        if PATHS[9] in group:
+        if str(PATHS[9]) in group:
             raise HyperinrError("bad")
         sizes.append(len(group))
-        return [name.upper() for name in group.values()]
+        return [name.upper() for name in group]
 
     assert process_in_groups(PATHS, str, compute, written.__setitem__, lambda _: 1 / 8) == {
         PATHS[9]: "file9: bad"

@@ -34,6 +34,10 @@ IMAGE_SUFFIXES = frozenset(
 SYSTEM_FOLDERS = frozenset({"__MACOSX", "@eaDir", "$RECYCLE.BIN", "System Volume Information", "lost+found"})
 
 
+def is_hidden(name: str) -> bool:
+    return name.startswith(".") or name in SYSTEM_FOLDERS
+
+
 def visible_files(folder: Path) -> Iterator[Path]:
     """Every file that is not hidden, sorted. Links are followed, except those that lead in a circle."""
     if not folder.is_dir():
@@ -54,7 +58,7 @@ def _walk(folder: Path, ancestors: frozenset[Path]) -> Iterator[Path]:
         logger.warning("Leaving out the folder %s: %s.", folder, error.strerror)
         return
     for name, is_folder in entries:
-        if name.startswith(".") or name in SYSTEM_FOLDERS:
+        if is_hidden(name):
             continue
         if is_folder:
             yield from _walk(folder / name, ancestors | {real})

@@ -30,14 +30,17 @@ _LACKS_A_FEATURE = re.compile(
 )
 
 
-def read_picture(path: Path | str) -> Picture:
-    """Read an image file, upright and at its full depth. Its content decides the format, not its name."""
+def read_picture(path: Path | str, source: object = None) -> Picture:
+    """Read an image file, upright and at its full depth. Its content decides the format, not its name.
+
+    Notes on the file name `source`, if it is a copy of one.
+    """
     file = Path(path)
     try:
         if not file.is_file():
             raise HyperinrError("It is not a file." if file.exists() else "There is no such file.")
         with file.open("rb") as stream:
-            return _read(stream, str(path), MAX_PIXELS)
+            return _read(stream, str(source or path), MAX_PIXELS)
     except (HyperinrError, OSError) as error:
         raise HyperinrError(f"Cannot read {path}: {getattr(error, 'strerror', None) or error}") from error
 

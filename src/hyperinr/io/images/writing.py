@@ -9,6 +9,7 @@ from hyperinr.io.atomic import whole_file
 from hyperinr.io.images import profiles, writers
 from hyperinr.io.images.limits import MAX_SIDE, check_size
 from hyperinr.io.images.picture import Appearance, Picture
+from hyperinr.io.places import Place
 
 
 @dataclass(frozen=True)
@@ -38,14 +39,14 @@ FORMATS = {
 }
 
 
-def format_of(path: Path) -> Format:
+def format_of(path: Place) -> Format:
     """The format that the extension names."""
     if path.suffix.lower() not in FORMATS:
         raise UsageError(f"Cannot write {path}: the name must end in one of {', '.join(FORMATS)}.")
     return FORMATS[path.suffix.lower()]
 
 
-def check_writable(appearance: Appearance, size: tuple[int, int], path: Path) -> None:
+def check_writable(appearance: Appearance, size: tuple[int, int], path: Place) -> None:
     """Refuse a format that would lose something. This is quick, so call it before computing the picture."""
     check_size(*size)
     target, alpha, profile = format_of(path), appearance.alpha, appearance.profile

@@ -1,142 +1,190 @@
 """Keeping only what this same job made from these same inputs, and replacing no image but our own.
 
-Three kinds of fact go into a folder's record, all before the output takes its name: its content; its content
-with the recipe and the input's content; and the same by stamps, which spares a rerun reading either file.
+Three kinds of fact go on record, all before the output takes its name: its content; its content with the
+recipe and the input's content; and the same by stamps, which spares a rerun reading either file.
 """
 
 import os
 import unicodedata
-from collections import defaultdict
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from functools import cache, lru_cache, partial
 from pathlib import Path
-from typing import NamedTuple, Self, TypeVar
+from typing import NamedTuple, TypeVar
 
 from hyperinr import __version__
 from hyperinr.errors import HyperinrError
+from hyperinr.io import s3
 from hyperinr.io.atomic import whole_file
 from hyperinr.io.drafts import remove_abandoned
 from hyperinr.io.file_states import Stamp, content_hash
 from hyperinr.io.jobs.naming import FIELD_SUFFIX
 from hyperinr.io.jobs.plans import Plan
-from hyperinr.io.jobs.records import Fact, Record
-from hyperinr.io.jobs.running import progress_bar
+from hyperinr.io.jobs.records import Fact, FolderRecord, Record, as_metadata
+from hyperinr.io.jobs.running import ahead, process_in_groups, progress_bar
+from hyperinr.io.jobs.transfers import Transfers
+from hyperinr.io.places import Place, S3Path, standing_for
 
-Value = TypeVar("Value")
+Loaded = TypeVar("Loaded")
+Result = TypeVar("Result")
 
 
-class _Seen(NamedTuple):
-    stamp: Stamp
-    is_settled: bool
+def carry_out(
+    plan: Plan,
+    recipe: Mapping[str, object],
+    read: Callable[[Path, Place], Loaded],
+    compute: Callable[[list[Loaded]], list[Result]],
+    save: Callable[[Result, Path], None],
+    share: Callable[[Loaded], float] = lambda _: 1,
+) -> dict[Place, str]:
+    """Do what is left of a plan, as `process_in_groups` does, and return why those inputs that failed did.
+
+    `recipe` holds all that decides a result, beside its input. `read` gets a local file and its source.
+    """
+    outputs = _Outputs(plan, recipe)
+    with Transfers(plan.targets, uploads=isinstance(plan.output, S3Path)) as transfers:
+
+        def load(source: Place) -> Loaded:
+            with transfers.fetched(source) as (file, etag):
+                outputs.note_input(source, file, etag)
+                return read(file, source)
+
+        def write(source: Place, result: Result) -> None:
+            try:
+                outputs.write(source, partial(save, result), transfers)
+            except OSError as error:
+                reason = error.strerror or error
+                raise HyperinrError(f"Cannot write {plan.targets[source]}: {reason}.") from error
+
+        failures = process_in_groups(plan.targets, load, compute, write, share)
+    return plan.refused | failures | transfers.failures
+
+
+class _Input(NamedTuple):
+    stamp: Fact | None
+    """None while another edit might leave it the same."""
     content: str
 
-    @classmethod
-    def of(cls, path: Path) -> Self:
-        # The stamp goes first, so that an edit meanwhile makes the file look changed, not the reverse.
-        stamp = Stamp.of(path)
-        return cls(stamp, stamp.is_settled, content_hash(path))
+
+class _Found(NamedTuple):
+    """What lies in an output's place."""
+
+    stamp: Fact
+    is_empty: bool
+    record: Record
+    content: Callable[[], str]
 
 
-class Outputs:
+class _Outputs:
     """Takes what needs no work or may not be written out of `plan.targets`, and writes the rest."""
 
     def __init__(self, plan: Plan, recipe: Mapping[str, object]) -> None:
-        """`recipe` holds all that decides the result, beside the input."""
         self._plan = plan
         self._recipe = ascii([__version__, *sorted(recipe.items())])
-        self._records: dict[Path, Record] = {}
-        self._inputs: dict[Path, _Seen] = {}
+        self._record_in = lru_cache(64)(FolderRecord)
+        self._object_hash = cache(lambda uri, etag: s3.content_hash(uri)[0])
+        self._inputs: dict[Place, _Input] = {}
         if not plan.is_named:
             self._sort()
 
-    def reading(self, read: Callable[[Path], Value]) -> Callable[[Path], Value]:
-        """`read`, noting first what the input holds."""
+    def note_input(self, source: Place, file: Path, etag: str | None) -> None:
+        if not self._plan.is_named and file.is_file():  # else reading it names the cause
+            self._inputs[source] = _Input((etag,), content_hash(file)) if etag else _input(file)
 
-        def noting(source: Path) -> Value:
-            if not self._plan.is_named and source.is_file():  # else `read` names the cause
-                self._inputs[source] = _Seen.of(source)
-            return read(source)
-
-        return noting
-
-    def writing(self, save: Callable[[Value, Path], None]) -> Callable[[Path, Value], None]:
-        """From `save(result, path)`, a function that stores the result of an input."""
-
-        def write(source: Path, result: Value) -> None:
-            target = self._plan.targets[source]
-            try:
-                if self._plan.is_named:
-                    save(result, target)
-                else:
-                    self._write_on_record(source, target, lambda draft: save(result, draft))
-            except OSError as error:
-                raise HyperinrError(f"Cannot write {target}: {error.strerror or error}.") from error
-
-        return write
-
-    def _write_on_record(self, source: Path, target: Path, save: Callable[[Path], None]) -> None:
-        with whole_file(target, durable=False) as draft:
-            try:
+    def write(self, source: Place, save: Callable[[Path], None], transfers: Transfers) -> None:
+        """Whether the target may be replaced is asked again at the end: hours may have passed."""
+        target, is_named = self._plan.targets[source], self._plan.is_named
+        if isinstance(target, S3Path):
+            with standing_for(transfers.scratch_file(target.suffix), target) as draft:
                 save(draft)
-            except HyperinrError as error:
-                raise HyperinrError(str(error).replace(str(draft), str(target))) from error
-            self._records[target.parent].add(*self._facts(target, self._inputs.pop(source), _Seen.of(draft)))
-            self._check_replaceable(target, new_writers=True)  # hours may have passed since the plan
+            facts = [] if is_named else self._new_facts(source, draft, (draft.stat().st_size,))
+
+            def upload() -> None:
+                if not is_named:
+                    self._check_replaceable(target, self._find(target))
+                s3.upload_file(draft, target.uri, as_metadata(facts))
+
+            transfers.send(source, draft, upload)
+        elif is_named:
+            save(target)
+        else:
+            with whole_file(target, durable=False) as draft, standing_for(draft, target):
+                save(draft)
+                self._record_in(target.parent).add(*self._new_facts(source, draft, _result_stamp(draft)))
+                self._check_replaceable(target, self._find(target), new_writers=True)
 
     def _sort(self) -> None:
-        plan, by_folder = self._plan, defaultdict(list)
-        for source, target in plan.targets.items():
-            by_folder[target.parent].append(source)
-        with progress_bar(len(plan.targets), "file") as bar:
-            for folder, sources in by_folder.items():
-                remove_abandoned(folder)
-                record = self._records[folder] = Record(folder)
-                for source in sources:
-                    self._sort_one(source, plan.targets[source], record)
-                    bar.update()
-                if not any(source in plan.targets for source in sources):
-                    del self._records[folder]
+        plan, taken = self._plan, self._taken(self._plan.targets.values())
+        sources = [source for source, target in plan.targets.items() if target in taken]
+        is_local = all(isinstance(path, Path) for path in (plan.output, *sources[:1]))
+        with ThreadPoolExecutor(s3.CONNECTIONS) as pool, progress_bar(len(sources), "file") as bar:
+            early = ahead(pool, self._is_kept, sources, s3.CONNECTIONS)  # each may wait for a reply
+            for source in sources:
+                try:
+                    if self._is_kept(source) if is_local else next(early).result():
+                        plan.kept.append(plan.targets.pop(source))
+                    else:
+                        plan.replacing.add(source)
+                except HyperinrError as error:
+                    plan.refused[source] = str(error)
+                    del plan.targets[source]
+                bar.update()
 
-    def _sort_one(self, source: Path, target: Path, record: Record) -> None:
-        plan = self._plan
-        if not os.path.lexists(target):
-            return
-        if not plan.overwrite and self._is_fresh(source, target, record):
-            plan.kept.append(plan.targets.pop(source))
-            return
-        try:
-            self._check_replaceable(target)
-            plan.replacing.add(source)
-        except HyperinrError as error:
-            plan.refused[source] = str(error)
-            del plan.targets[source]
+    def _taken(self, targets: Collection[Place]) -> set[Place]:
+        if isinstance(output := self._plan.output, S3Path):
+            listed = (S3Path(entry.uri) for entry in s3.list_objects(output.uri))
+            return {*targets}.intersection(listed) if self._plan.is_folder else {*targets}
+        files = [target for target in targets if isinstance(target, Path)]
+        for folder in {file.parent for file in files}:
+            remove_abandoned(folder)
+        return {file for file in files if os.path.lexists(file)}
 
-    def _is_fresh(self, source: Path, target: Path, record: Record) -> bool:
+    def _find(self, target: Place) -> _Found | None:
+        if isinstance(target, S3Path):
+            if not (head := s3.head(target.uri)):
+                return None
+            # Its record is its metadata, which goes with it. So the size is stamp enough.
+            size, content = head["ContentLength"], partial(self._object_hash, target.uri, head["ETag"])
+            return _Found((size,), not size, Record.in_metadata(head["Metadata"]), content)
+        if not target.is_file():
+            return _Found((), False, Record(), str) if os.path.lexists(target) else None
+        stamp = _result_stamp(target)
+        return _Found(stamp, not stamp[0], self._record_in(target.parent), partial(content_hash, target))
+
+    def _is_kept(self, source: Place) -> bool:
+        """False if the target is to be written. Raises why it may not be."""
+        target = self._plan.targets[source]
+        found = self._find(target)
+        if found and not self._plan.overwrite and self._is_fresh(source, target, found):
+            return True
+        self._check_replaceable(target, found)
+        return False
+
+    def _is_fresh(self, source: Place, target: Place, found: _Found) -> bool:
         try:
-            if self._by_stamps(target, Stamp.of(source), Stamp.of(target)) in record:
+            stamp = (source.etag,) if isinstance(source, S3Path) else Stamp.of(source)
+            if self._by_stamps(target, stamp, found.stamp) in found.record:
                 return True
-            _, made, *stamps = self._facts(target, _Seen.of(source), _Seen.of(target))
+            _, made, *stamps = self._facts(target, _input(source), found.content(), found.stamp)
         except (HyperinrError, OSError):
             return False
-        if made in record:  # the files were copied or touched
+        if made in found.record:  # the files were copied or touched
             with suppress(OSError):  # a finished folder may be read-only
-                record.add(*stamps)
-        return made in record
+                found.record.add(*stamps)
+        return made in found.record
 
-    def _check_replaceable(self, target: Path, *, new_writers: bool = False) -> None:
+    def _check_replaceable(self, target: Place, found: _Found | None, *, new_writers: bool = False) -> None:
         """By content, always: the safety of a user's image never rests on a stamp."""
         is_field = target.suffix == FIELD_SUFFIX
-        if not os.path.lexists(target) or (is_field and self._plan.overwrite):
+        if not found or found.is_empty or (is_field and self._plan.overwrite):  # empty: as after a power cut
             return
-        if target.is_file():
-            if not target.stat().st_size:  # as a power cut leaves it
-                return
-            record, own = self._records[target.parent], _own(target, content_hash(target))
-            for look_for_writers in (False, new_writers):  # another job may have just written it
-                if own not in record:
-                    record.catch_up(new_writers=look_for_writers)
-            if own in record:
-                return
+        own = _own(target, found.content())
+        for look_for_writers in (False, new_writers):  # another job may have just written it
+            if own not in found.record:
+                found.record.catch_up(new_writers=look_for_writers)
+        if own in found.record:
+            return
         if is_field:
             advice = "Add --overwrite to replace it."
         elif self._plan.is_folder:
@@ -145,15 +193,29 @@ class Outputs:
             advice = f"It may be an original; to replace it all the same, give -o {target}."
         raise HyperinrError(f"{target} is not on record as hyperinr's output, or was changed since. {advice}")
 
-    def _facts(self, target: Path, source: _Seen, result: _Seen) -> list[Fact]:
-        own = _own(target, result.content)
+    def _new_facts(self, source: Place, draft: Path, stamp: Fact) -> list[Fact]:
+        return self._facts(self._plan.targets[source], self._inputs.pop(source), content_hash(draft), stamp)
+
+    def _facts(self, target: Place, source: _Input, content: str, stamp: Fact) -> list[Fact]:
+        own = _own(target, content)
         facts = [own, (*own, self._recipe, source.content)]
-        return [*facts, self._by_stamps(target, source.stamp, result.stamp)] if source.is_settled else facts
+        return [*facts, self._by_stamps(target, source.stamp, stamp)] if source.stamp else facts
 
-    def _by_stamps(self, target: Path, source: Stamp, result: Stamp) -> Fact:
-        # Not the result's time of change, which moves when the draft is renamed.
-        return (target.name, self._recipe, *source, result.size, result.modified, result.inode)
+    def _by_stamps(self, target: Place, source: Fact, result: Fact) -> Fact:
+        return (target.name, self._recipe, *source, *result)
 
 
-def _own(target: Path, content: str) -> Fact:
+def _input(source: Place) -> _Input:
+    if isinstance(source, S3Path):
+        content, etag = s3.content_hash(source.uri)
+        return _Input((etag,), content)
+    stamp = Stamp.of(source)  # first, so that an edit meanwhile makes the file look changed, not the reverse
+    return _Input(stamp if stamp.is_settled else None, content_hash(source))
+
+
+def _result_stamp(file: Path) -> Fact:
+    return Stamp.of(file)[:3]  # not its time of change, which moves when the draft is renamed
+
+
+def _own(target: Place, content: str) -> Fact:
     return unicodedata.normalize("NFC", target.name), content  # a copy to macOS may respell accents

@@ -2,11 +2,9 @@
 
 import sys
 from collections import deque
-from collections.abc import Callable, Collection, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Callable, Collection, Iterable, Iterator
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
-from itertools import islice
-from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
 from hyperinr.errors import HyperinrError
@@ -15,6 +13,7 @@ from hyperinr.io.atomic import sharing_locks
 if TYPE_CHECKING:
     from tqdm import tqdm
 
+File = TypeVar("File")
 Loaded = TypeVar("Loaded")
 Result = TypeVar("Result")
 IN_FLIGHT = 2  # files being read, and groups being written; each is held in memory
@@ -25,44 +24,43 @@ class JobError(HyperinrError):
 
 
 def process(
-    paths: Collection[Path],
-    read: Callable[[Path], Loaded],
-    compute: Callable[[Path, Loaded], Result],
-    write: Callable[[Path, Result], None] | None = None,
-) -> dict[Path, str]:
+    paths: Collection[File],
+    read: Callable[[File], Loaded],
+    compute: Callable[[File, Loaded], Result],
+    write: Callable[[File, Result], None] | None = None,
+) -> dict[File, str]:
     """Read, compute and write for each path, and return why those that failed did.
 
     `compute` runs in this thread, in order. After an interrupt, writes that have begun are finished.
     """
     return process_in_groups(
-        paths, read, lambda group: [compute(*file) for file in group.items()], write, share=lambda _: 1
+        paths, lambda path: (path, read(path)), lambda group: [compute(*group[0])], write, share=lambda _: 1
     )
 
 
 def process_in_groups(
-    paths: Collection[Path],
-    read: Callable[[Path], Loaded],
-    compute: Callable[[dict[Path, Loaded]], list[Result]],
-    write: Callable[[Path, Result], None] | None,
+    paths: Collection[File],
+    read: Callable[[File], Loaded],
+    compute: Callable[[list[Loaded]], list[Result]],
+    write: Callable[[File, Result], None] | None,
     share: Callable[[Loaded], float],
-) -> dict[Path, str]:
+) -> dict[File, str]:
     """Like `process`, but `compute` takes files together, as soon as their `share`s add up to 1."""
-    failures: dict[Path, str] = {}
-    waiting = iter(paths)
+    failures: dict[File, str] = {}
     writes: deque[Future[None]] = deque()
-    group: dict[Path, Loaded] = {}
+    group: dict[File, Loaded] = {}
 
-    def results_of(files: dict[Path, Loaded]) -> list[tuple[Path, Result]]:
-        with _noting_failure(next(iter(files)), failures) if len(files) == 1 else suppress(Exception):
-            return list(zip(files, compute(files), strict=True))
+    def results_of(files: dict[File, Loaded]) -> list[tuple[File, Result]]:
+        with noting_failure(next(iter(files)), failures) if len(files) == 1 else suppress(Exception):
+            return list(zip(files, compute([*files.values()]), strict=True))
         # A group that failed is redone singly, which finds the file at fault.
         return [done for path in files if len(files) > 1 for done in results_of({path: files[path]})]
 
-    def write_all(results: list[tuple[Path, Result]]) -> None:
+    def write_all(results: list[tuple[File, Result]]) -> None:
         assert write
         with sharing_locks():
             for path, result in results:
-                with _noting_failure(path, failures):
+                with noting_failure(path, failures):
                     write(path, result)
 
     def finish_group() -> None:
@@ -74,12 +72,10 @@ def process_in_groups(
             writes.append(pool.submit(write_all, results))
 
     with ThreadPoolExecutor(2 * IN_FLIGHT) as pool, progress_bar(len(paths), "file") as bar:
-        reads = deque(pool.submit(read, path) for path in islice(waiting, IN_FLIGHT - 1))
-        filled = 0.0
+        reads, filled = ahead(pool, read, paths, IN_FLIGHT), 0.0
         for path in paths:
-            reads.extend(pool.submit(read, later) for later in islice(waiting, 1))
-            with _noting_failure(path, failures):
-                group[path] = reads.popleft().result()
+            with noting_failure(path, failures):
+                group[path] = next(reads).result()
                 filled += share(group[path])
             if filled >= 1:
                 finish_group()
@@ -90,6 +86,19 @@ def process_in_groups(
         for written in writes:
             written.result()
     return failures
+
+
+def ahead(
+    pool: Executor, function: Callable[[File], Result], paths: Iterable[File], count: int
+) -> Iterator[Future[Result]]:
+    """Each path's call, in order, with `count` of them begun. `Executor.map` would begin them all."""
+    begun: deque[Future[Result]] = deque()
+    for path in paths:
+        begun.append(pool.submit(function, path))
+        if len(begun) == count:
+            yield begun.popleft()
+    while begun:
+        yield begun.popleft()
 
 
 def progress_bar(total: int, unit: str) -> "tqdm":
@@ -111,7 +120,7 @@ def explain(error: Exception) -> str | None:
 
 
 @contextmanager
-def _noting_failure(path: Path, failures: dict[Path, str]) -> Iterator[None]:
+def noting_failure(path: File, failures: dict[File, str]) -> Iterator[None]:
     try:
         yield
     except Exception as error:
