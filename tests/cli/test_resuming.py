@@ -83,7 +83,7 @@ def test_copied_folders_resume_and_are_read_only_once(hyperinr, monkeypatch):
         shutil.copytree(folder, f"copy/{folder}", copy_function=shutil.copyfile)
     monkeypatch.setattr(records, "THIS_MACHINE", "another")
     assert counts(hyperinr("upscale copy/in -o copy/out --scale 2 --json")) == (0, 3, 0)
-    monkeypatch.delattr(outputs, "content_hash")
+    monkeypatch.setattr(outputs, "content_hash", lambda path: pytest.fail(f"{path} was read"))
     assert counts(hyperinr("upscale copy/in -o copy/out --scale 2 --json")) == (0, 3, 0)
     assert counts(hyperinr("upscale in/sub -o out/sub --scale 2 --json")) == (0, 1, 0)
 

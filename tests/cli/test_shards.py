@@ -1,6 +1,5 @@
 """`--shard I/N` splits a folder job."""
 
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -9,13 +8,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
-from hyperinr.cli.main import main
 from hyperinr.io import s3
 from hyperinr.io.images.folders import IMAGE_SUFFIXES
 from hyperinr.io.jobs.naming import png_name
 from hyperinr.io.jobs.plans import Shard, plan_outputs
 from hyperinr.io.places import S3Path
-from tests.cli.folders import contents
+from tests.cli.folders import contents, shards_at_once
 from tests.io.images.files import noise, save
 
 
@@ -36,9 +34,7 @@ def test_shards_are_of_like_size():
 
 
 def test_shards_at_once_equal_the_whole_job(hyperinr, photos, capfd):
-    line = ["encode", "in", "-o", "out", "--model", ".encoder", "--device", "cpu", "--shard"]
-    with ThreadPoolExecutor(3) as pool:
-        assert [*pool.map(lambda number: main([*line, f"{number}/3"]), range(3))] == [0] * 3
+    assert shards_at_once("encode in -o out --model .encoder", 3) == [0] * 3
     capfd.readouterr()
     hyperinr("encode in -o whole")
     assert contents(Path("out")) == contents(Path("whole"))

@@ -4,7 +4,6 @@ import re
 import signal
 import tempfile
 import threading
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -13,14 +12,13 @@ from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image
 
 from hyperinr import Hypernetwork
-from hyperinr.cli.main import main
 from hyperinr.errors import HyperinrError
 from hyperinr.io import s3
 from hyperinr.io.jobs import transfers
 from hyperinr.io.jobs.running import IN_FLIGHT
 from hyperinr.models import pictures
 from tests.cli.conftest import hyperinr  # noqa: F401
-from tests.cli.folders import contents
+from tests.cli.folders import contents, shards_at_once
 from tests.io.images.files import noise, save
 
 pytestmark = pytest.mark.system
@@ -168,9 +166,9 @@ def test_transfers_overlap_the_computing_and_few_files_are_on_disk(run, s3_folde
 
 
 def test_shards_at_once_equal_the_whole_job(run, s3_folder, capfd):
-    line = f"upscale {s3_folder}/in -o {s3_folder}/out --scale 2 --model .upscaler --device cpu --shard"
-    with ThreadPoolExecutor(3) as pool:
-        assert [*pool.map(lambda number: main([*line.split(), f"{number}/3"]), range(3))] == [0] * 3
+    assert (
+        shards_at_once(f"upscale {s3_folder}/in -o {s3_folder}/out --scale 2 --model .upscaler", 3) == [0] * 3
+    )
     assert sum(map(int, re.findall(r"Wrote (\d+)", capfd.readouterr().out))) == 5
     run("upscale in -o out --scale 2")
     assert objects(f"{s3_folder}/out") == contents(Path("out"))

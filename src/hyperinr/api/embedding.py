@@ -30,7 +30,7 @@ class Embedded(NamedTuple):
     """The file of each row."""
     failures: dict[Place, str]
     sources: list[str]
-    """For each row, a hash of its file's content (on S3, its ETag) and of what else it depends on, beside the recipe."""
+    """For each row, a hash of its file's content or ETag, and of what else it needs beside the recipe."""
     size: tuple[int, int]
     """That of the images as the model saw them."""
 

@@ -126,7 +126,8 @@ def run(args: Namespace) -> int:
     if rows and args.what == "weights":
         columns |= weight_layout(model, embedded.size, length)
     is_written = bool(rows) and file.update(embedded, columns)
-    text = f"{'Wrote' if is_written else 'Kept'} {output}: {count(len(rows), 'image')}, {count(length, 'feature')} each"
+    size = f"{count(len(rows), 'image')}, {count(length, 'feature')} each"
+    text = f"{'Wrote' if is_written else 'Kept'} {output}: {size}"
     if not rows:
         text = "No image could be embedded." if paths else "This shard has no images."
     written = [str(output)] if is_written else []
