@@ -37,6 +37,31 @@ class AxisPlan:
     coverage: Tensor
     """(pixels,): the sum of the shares, which is below 1 outside the outermost centres."""
 
+    @property
+    def slots(self) -> int:
+        return self.coords.shape[-1]
+
+    @property
+    def is_regular(self) -> bool:
+        """Whether every gap holds the same pixel positions, as at a whole scale."""
+        return isinstance(self.pixels, slice)
+
+
+def cell_points(rows: AxisPlan, columns: AxisPlan) -> tuple[Tensor, Tensor]:
+    """Each cell's coords (rows, columns, 2, points), and its shares (rows, columns, 1, points).
+
+    The points run over the row's gap, the column's gap, the row's slot and the column's slot.
+    """
+
+    def down(along: Tensor) -> Tensor:
+        return along[:, None, :, None, :, None]
+
+    def across(along: Tensor) -> Tensor:
+        return along[None, :, None, :, None, :]
+
+    coords = torch.stack(torch.broadcast_tensors(across(columns.coords), down(rows.coords)), dim=2)
+    return coords.flatten(3), (down(rows.shares) * across(columns.shares)).flatten(2).unsqueeze(2)
+
 
 @constant
 def plan_axis(run: range, output: int, native: int, cell: int, device: torch.device) -> AxisPlan:

@@ -7,8 +7,9 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from hyperinr.inr.blending import AxisPlan, plan_axis, reach
+from hyperinr.inr.blending import AxisPlan, cell_points, plan_axis, reach
 from hyperinr.inr.field import POINTS_AT_ONCE, Field, Size
+from hyperinr.inr.folding import fold, paint_gaps
 from hyperinr.inr.mlp import Mlp
 from hyperinr.inr.tiling import TILE
 from hyperinr.inr.weights import is_shared
@@ -52,6 +53,15 @@ class GridField(Field):
     def cost(self) -> int:
         return math.prod(self.size)
 
+    def _render_tile(self, size: Size, rows: range, columns: range) -> Tensor:
+        down, across = self._plans(size, rows, columns)
+        is_whole = down.is_regular and across.is_regular and down.slots == across.slots
+        if not (is_whole and (factors := self.weights.factors(down.cells, across.cells))):
+            return super()._render_tile(size, rows, columns)
+        features, head = factors
+        kernel = fold(self.mlp_at(size), self.weights.layers[:-1], head, down)
+        return _planned_pixels(paint_gaps(features, kernel, down.slots), down, across)
+
     def _plans(self, size: Size, rows: range, columns: range) -> tuple[AxisPlan, AxisPlan]:
         down = plan_axis(rows, size[0], self.size[0], self.cell, self.device)
         return down, plan_axis(columns, size[1], self.size[1], self.cell, self.device)
@@ -59,16 +69,7 @@ class GridField(Field):
 
 def _blend_grid(mlp: Mlp, layers: list[Tensor], rows: AxisPlan, columns: AxisPlan) -> Tensor:
     """(batch, channels, height, width) from the layers of the planned cells."""
-
-    def down(along: Tensor) -> Tensor:  # to (rows, columns, row's gap, column's gap, row slot, column slot)
-        return along[:, None, :, None, :, None]
-
-    def across(along: Tensor) -> Tensor:
-        return along[None, :, None, :, None, :]
-
-    coords = torch.stack(torch.broadcast_tensors(across(columns.coords), down(rows.coords)), dim=2)
-    shares = (down(rows.shares) * across(columns.shares)).flatten(2).unsqueeze(2)
-    values = mlp(layers, coords.flatten(3), shares)  # (batch, rows, columns, channels, points)
+    values = mlp(layers, *cell_points(rows, columns))  # (batch, rows, columns, channels, points)
 
     # Each cell's four quarters fall into the four gaps that meet at its centre.
     first, *others = (
@@ -77,8 +78,11 @@ def _blend_grid(mlp: Mlp, layers: list[Tensor], rows: AxisPlan, columns: AxisPla
             values.unflatten(-1, (4, -1)).unbind(-2), ((0, 0), (0, 1), (1, 0), (1, 1)), strict=True
         )
     )
-    gaps = sum(others, first).unflatten(-1, (rows.coords.shape[-1], -1))
-    places = gaps.permute(0, 3, 1, 4, 2, 5).flatten(4).flatten(2, 3)
+    gaps = sum(others, first).unflatten(-1, (rows.slots, -1))
+    return _planned_pixels(gaps.permute(0, 3, 1, 4, 2, 5).flatten(4).flatten(2, 3), rows, columns)
+
+
+def _planned_pixels(places: Tensor, rows: AxisPlan, columns: AxisPlan) -> Tensor:
     return places[:, :, rows.pixels][..., columns.pixels] / (rows.coverage[:, None] * columns.coverage)
 
 

@@ -48,10 +48,7 @@ class ResidualField(Field):
         return self.inner.cells_under(size, rows, columns)
 
     def paint(self, layers: list[Tensor], size: Size, rows: range, columns: range) -> Tensor:
-        values = self.inner.paint(layers, size, rows, columns)
-        return bicubic_window(self._base_at, self.size, size, self.device, rows, columns) + self.squash(
-            values
-        )
+        return self._with_base(self.inner.paint(layers, size, rows, columns), size, rows, columns)
 
     def tile_side(self, size: Size) -> int:
         return self.inner.tile_side(size)
@@ -59,6 +56,10 @@ class ResidualField(Field):
     @property
     def cost(self) -> int:
         return self.inner.cost
+
+    def _with_base(self, values: Tensor, size: Size, rows: range, columns: range) -> Tensor:
+        base = bicubic_window(self._base_at, self.size, size, self.device, rows, columns)
+        return base + self.squash(values)
 
     def _base_at(self, rows: range, columns: range) -> Tensor:
         return self.base[..., shifted(rows), shifted(columns)]
@@ -69,7 +70,7 @@ class ResidualField(Field):
     def _render_tile(self, size: Size, rows: range, columns: range) -> Tensor:
         if size == self.size and self.mlp.scales:  # an upscaler has nothing to add at scale 1
             return self._base_at(rows, columns).clone()
-        return super()._render_tile(size, rows, columns)
+        return self._with_base(self.inner._render_tile(size, rows, columns), size, rows, columns)
 
 
 def on_top_of(field: Field, images: Tensor) -> ResidualField:

@@ -6,9 +6,13 @@ Layers are (outputs, inputs + 1) when shared, and (batch, rows, columns, outputs
 from dataclasses import dataclass, replace
 from typing import Protocol, Self
 
+import torch
 from torch import Tensor
 
 from hyperinr.inr.tiling import TILE, assemble, cover, shifted
+
+Factors = tuple[Tensor, Tensor]
+"""Cells' features (batch, features, rows, columns), and the head that maps them to a last layer."""
 
 
 class Decoder(Protocol):
@@ -17,6 +21,14 @@ class Decoder(Protocol):
 
     def window(self, latent: Tensor, rows: slice, columns: slice) -> Tensor:
         """The last layer's deltas for these cells: (batch, rows, columns, numbers)."""
+
+    def factors(self, latent: Tensor, rows: slice, columns: slice, base: Tensor) -> Factors | None:
+        """Those of `base` plus the deltas, if a few features are all that the deltas depend on."""
+
+
+def with_ones(features: Tensor) -> Tensor:
+    """One more feature, which carries a head's bias."""
+    return torch.cat([features, torch.ones_like(features[:, :1])], dim=1)
 
 
 def is_shared(layer: Tensor) -> bool:
@@ -39,6 +51,9 @@ class HeldWeights:
 
     def window(self, rows: slice, columns: slice) -> list[Tensor]:
         return [layer if is_shared(layer) else layer[:, rows, columns] for layer in self.layers]
+
+    def factors(self, rows: slice, columns: slice) -> Factors | None:
+        return None
 
     def select(self, images: slice) -> Self:
         return replace(self, layers=[layer if is_shared(layer) else layer[images] for layer in self.layers])
@@ -74,6 +89,9 @@ class GeneratedWeights:
             deltas, range(rows.start, rows.stop), range(columns.start, columns.stop), side
         ).movedim(1, 3)
         return [*shared, base + delta.unflatten(-1, base.shape)]
+
+    def factors(self, rows: slice, columns: slice) -> Factors | None:
+        return self.decoder.factors(self.latent, rows, columns, self.layers[-1])
 
     def select(self, images: slice) -> Self:
         return replace(self, latent=self.latent[images])

@@ -37,8 +37,12 @@ class Architecture:
             del keys["features"]
         task = Task.registry.find(keys.pop("task", "reconstruction"), f"{where}task")
         backbone = Backbone.registry.find(backbone_keys.pop("kind", "siren"), f"{where}backbone.kind")
-        variant = Hypernetwork.registry.get(f"{layout}/residual") if task.is_residual else None
-        model = variant or Hypernetwork.registry.find(layout, f"{where}layout")
+        layouts = Hypernetwork.registry
+        model = (
+            layouts.get(f"{layout}/{task.name}")
+            or (layouts.get(f"{layout}/residual") if task.is_residual else None)
+            or layouts.find(layout, f"{where}layout")
+        )
         taken = [*task.model_fields, *model.Settings.model_fields, "task", "layout", "backbone", "train"]
         if twice := {key for key in taken if taken.count(key) > 1}:
             raise UsageError(

@@ -22,6 +22,7 @@ from hyperinr.inr.tiling import in_batches
 from hyperinr.inr.weights import HeldWeights
 from hyperinr.io.images.batches import OVERSHOOT, as_batch
 from hyperinr.io.images.levels import FOREIGN, FULL_RANGE, Levels, as_table, stretch
+from hyperinr.io.images.masks import filled, known_batch
 from hyperinr.io.images.picture import Appearance
 from hyperinr.registry import Registry
 from hyperinr.settings.model import TrainSettings
@@ -45,6 +46,8 @@ class Hypernetwork(nn.Module):
     Settings: ClassVar[type[Section]] = Section
     """Its keys in a model's entry. The values are `self.settings`."""
     takes_any_size: ClassVar[bool] = False
+    sees_holes: ClassVar[bool] = False
+    """Whether `to_latent` takes hidden pixels as NaN. If not, it gets them smoothly filled."""
     train_keys: ClassVar[frozenset[str]] = frozenset()
     """Those of `settings.model.SPECIAL_TRAIN_KEYS` that it heeds."""
     own_losses: ClassVar[tuple[str, ...]] = ()
@@ -144,6 +147,10 @@ class Hypernetwork(nn.Module):
         """The first step in pooling weights, (batch, numbers, rows, columns) a layer, for a probe."""
         return grids
 
+    def activations(self, images: Tensor) -> Tensor | None:
+        """What `own_losses` trained, as (batch, numbers, rows, columns), for a probe of that alone."""
+        return None
+
     def describe(self) -> dict[str, Any]:
         size = self.input_size
         return {
@@ -159,16 +166,17 @@ class Hypernetwork(nn.Module):
 
     # What users call.
 
-    def __call__(self, images: Any, levels: Levels | None = None) -> Field:
+    def __call__(self, images: Any, levels: Levels | None = None, *, mask: Any = None) -> Field:
         """The field of a batch of floats in [0, 1], or of a path, a PIL image or an array.
 
         Each image's levels are measured, unless all are patches of data whose `levels` are given.
+        With a `mask`, it sees only the pixels where that is True.
         """
-        stretched, table, appearance = self._admit(images, levels)
-        bounded = stretched if table is None else _bounded(stretched)
-        field = super().__call__(bounded)
-        if table is not None and not torch.equal(bounded, stretched):  # hot pixels pass by the network
-            field = on_top_of(field, stretched - bounded)
+        stretched, table, appearance = self._admit(images, levels, mask)
+        seen = stretched if table is None else bounded(stretched)
+        field = super().__call__(seen if mask is None or self.task.has_holes else filled(seen))
+        if table is not None and (hot := (stretched - seen).nan_to_num()).any():
+            field = on_top_of(field, hot)  # they pass by the network
         return replace(field, levels=table, appearance=appearance)
 
     def forward(self, images: Tensor) -> Field:
@@ -183,13 +191,13 @@ class Hypernetwork(nn.Module):
         if not self.levels.is_narrow:
             return self._encode(batch)
         stretched = self.levels.stretch(batch)
-        outside = (stretched != _bounded(stretched)) & (batch > 0)
+        outside = (stretched != bounded(stretched)) & (batch > 0)
         if levels is None and outside.float().mean(dim=(1, 2, 3)).max() > FOREIGN:
             low, high = (round(65535 * end) for end in (self.levels.low, self.levels.low + self.levels.span))
             raise UsageError(
                 f"The model's latents stand for 16-bit values from {low} to {high}; the image has others."
             )
-        return self._encode(_bounded(stretched))
+        return self._encode(bounded(stretched))
 
     def generate(self, latent: Tensor, size: Size | None = None) -> Field:
         """The field, from the latent alone. Give the image's `size` where its last patches overhang it."""
@@ -257,20 +265,24 @@ class Hypernetwork(nn.Module):
         return digest.hexdigest()
 
     def _admit(
-        self, images: Any, levels: Levels | None = None
+        self, images: Any, levels: Levels | None = None, mask: Any = None
     ) -> tuple[Tensor, Tensor | None, Appearance | None]:
-        """Any input as a stretched batch, the table of its levels, and a picture's appearance."""
-        batch, appearance = as_batch(images, self.channels, checks_range=levels is None)
+        """Any input as a stretched batch with NaN where it is hidden, its levels, and a picture's appearance."""
+        batch, known, appearance = known_batch(images, self.channels, mask, checks_range=levels is None)
         batch = batch.to(self.device)
         if levels is None and not isinstance(images, Tensor) and appearance and appearance.depth == 8:
             levels = FULL_RANGE
         if levels is None:
             each = [self.levels if self.levels.suits(own) else own for own in Levels.of_each(batch)]
         table = as_table([levels] * len(batch) if levels else each, self.device)
+        if known is not None:
+            batch = batch.where(known.to(self.device), torch.nan)
         return stretch(batch, table), table, appearance
 
     def _encode(self, images: Tensor) -> Tensor:
         self._check_size(size := (images.shape[2], images.shape[3]))
+        if self.task.has_holes and not self.sees_holes:
+            images = filled(images)
         return in_batches(
             lambda part: self.to_latent(images[part]).float(), len(images), math.prod(size), images.device
         )
@@ -284,6 +296,6 @@ class Hypernetwork(nn.Module):
             )
 
 
-def _bounded(stretched: Tensor) -> Tensor:
+def bounded(stretched: Tensor) -> Tensor:
     """A hot pixel lies far outside [0, 1], and would upset the network all around it."""
     return stretched.clamp(-OVERSHOOT, 1 + OVERSHOOT)

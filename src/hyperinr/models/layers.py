@@ -10,7 +10,7 @@ from torch.nn import functional
 from hyperinr.inr.field import Field, Size
 from hyperinr.inr.grid import GridField
 from hyperinr.inr.tiling import convolve_window, cover
-from hyperinr.inr.weights import GeneratedWeights
+from hyperinr.inr.weights import Factors, GeneratedWeights
 from hyperinr.models.hypernetwork import Hypernetwork
 from hyperinr.registry import Registry
 
@@ -95,6 +95,18 @@ class CellDecoder(nn.Module):
             lambda part: self(part).movedim(3, 1), latent, (rows, columns), self.halo, outputs=per_vector
         )
         return deltas.movedim(1, 3)
+
+    def factors(self, latent: Tensor, rows: slice, columns: slice, base: Tensor) -> Factors | None:
+        return None
+
+    def over_windows(self, pixels: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
+        """A linear layer on the `windows_of` the pixels, as a convolution: (batch, outputs, rows, columns)."""
+        channels, margin = self.shape.channels, self.shape.margin
+        padded = functional.pad(pixels, [margin] * 4, mode="replicate")
+        kernel = weight.reshape(-1, channels, *[self.cell + 2 * margin] * 2)
+        return functional.conv2d(
+            padded.contiguous(memory_format=torch.channels_last), kernel, bias, self.cell
+        )
 
     def stem_of(self, windows: Tensor) -> Tensor:
         return self.stem(INPUT_GAIN * windows.flatten(3)).permute(0, 3, 1, 2)

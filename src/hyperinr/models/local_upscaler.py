@@ -3,10 +3,13 @@
 low-resolution image -> residual blocks -> each cell's last layer
 """
 
+import torch
 from pydantic import Field
 from torch import Tensor
 
-from hyperinr.models.layers import OUTPUT_GAIN, CellDecoder, DecoderShape, GridHypernetwork
+from hyperinr.inr.tiling import convolve_window
+from hyperinr.inr.weights import Factors, with_ones
+from hyperinr.models.layers import INPUT_GAIN, OUTPUT_GAIN, CellDecoder, DecoderShape, GridHypernetwork
 from hyperinr.registry import register
 from hyperinr.settings.section import Section
 
@@ -14,13 +17,25 @@ from hyperinr.settings.section import Section
 @register("pixels")
 class PixelDecoder(CellDecoder):
     def forward(self, pixels: Tensor) -> Tensor:
-        hidden = self.blocks(self.stem_of(self.windows_of(pixels)))
-        return OUTPUT_GAIN * self.head(hidden).permute(0, 2, 3, 1).float()
+        return OUTPUT_GAIN * self.head(self.hidden(pixels)).permute(0, 2, 3, 1).float()
+
+    def hidden(self, pixels: Tensor) -> Tensor:
+        return self.blocks(self.over_windows(INPUT_GAIN * pixels, self.stem.weight, self.stem.bias))
+
+    def head_on(self, base: Tensor) -> Tensor:
+        """(*base.shape, width + 1): from `hidden` and a 1 to `base` plus the deltas."""
+        weight, bias = (OUTPUT_GAIN * part.reshape(*base.shape, -1) for part in self.head.parameters())
+        return torch.cat([weight, bias + base[..., None]], dim=2)
+
+    def factors(self, latent: Tensor, rows: slice, columns: slice, base: Tensor) -> Factors:
+        return with_ones(convolve_window(self.hidden, latent, (rows, columns), self.halo)), self.head_on(base)
 
 
 @register("local/residual")
 class LocalUpscaler(GridHypernetwork):
     """For super-resolution: convolutions give the weights of a cell for each input pixel."""
+
+    decoder: PixelDecoder
 
     class Settings(Section):
         width: int = Field(32, ge=8, le=2048, multiple_of=8)
@@ -31,9 +46,11 @@ class LocalUpscaler(GridHypernetwork):
         """Dense 3x3 filters, which beat depthwise ones at equal time."""
 
     def build(self, layers: list[Tensor]) -> None:
+        self.decoder = PixelDecoder(self.decoder_shape(layers))
+
+    def decoder_shape(self, layers: list[Tensor]) -> DecoderShape:
         own = self.settings.model_dump()
-        shape = DecoderShape(self.channels, cell=1, patch=1, latent=None, outputs=layers[-1].numel(), **own)
-        self.decoder = PixelDecoder(shape)
+        return DecoderShape(self.channels, cell=1, patch=1, latent=None, outputs=layers[-1].numel(), **own)
 
     def to_latent(self, images: Tensor) -> Tensor:
         return images - 0.5

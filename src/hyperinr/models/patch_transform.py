@@ -77,6 +77,12 @@ class PatchTransform(nn.Module):
             colours, down, across = self._matrices(grid)
             return (colours.T @ (down.T @ (grid @ across)).flatten(2)).view(grid.shape)
 
+    @property
+    def lapping(self) -> Tensor:
+        """(patch, patch): the lapping of the pixels from one patch's middle to the next."""
+        untouched = torch.eye(self.patch // 2 - self.patch // 4)
+        return torch.block_diag(untouched, _lapping(self.patch // 4).float(), untouched)
+
     def fit(self, batches: Callable[[], Iterable[Tensor]]) -> None:
         """Choose the cosines, then the components, in two passes over batches of centred images."""
         bins = self._bins_by_part().to(self.bins.device)

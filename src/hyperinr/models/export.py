@@ -1,0 +1,107 @@
+"""Writing a model as an ONNX file, which is checked against the model before it is kept."""
+
+import copy
+import io
+import warnings
+from numbers import Real
+from os import PathLike
+from pathlib import Path
+
+import torch
+from torch import Tensor
+
+from hyperinr.errors import UsageError, require_extra
+from hyperinr.io.atomic import whole_file
+from hyperinr.io.images.resizing import resize
+from hyperinr.models.hypernetwork import Hypernetwork
+from hyperinr.models.layers import GridHypernetwork
+from hyperinr.models.portable import Portable
+
+OPSET = 17
+MAX_SCALE = 16
+TRACED = 2, 24, 40  # batch, height and width
+CHECKED = (1, 1, 1), (3, 37, 19), (1, 64, 131)
+
+
+def export_onnx(model: Hypernetwork, path: str | PathLike[str], scale: float | None = None) -> float:
+    """Write a graph from `image` to `result`: floats in [0, 1], (batch, channels, height, width) of any size.
+
+    An upscaler's `scale` is by default its highest. Returns the largest error found, in 8-bit levels.
+    """
+    if not isinstance(model, GridHypernetwork):
+        raise UsageError(
+            f"A {model.name} model takes one size of image, and cannot be exported: use a local one."
+        )
+    if model.task.has_holes:
+        raise UsageError(
+            f"A model for {model.task.name} needs a mask beside the image, and cannot be exported."
+        )
+    whole = _whole_scale(model, scale)
+    require_extra("onnx", "onnx", "onnxruntime")
+    frozen = copy.deepcopy(model).cpu().requires_grad_(False).eval()
+    with torch.no_grad(), torch.autocast("cpu", enabled=False):
+        graph = _traced(Portable(frozen, whole))
+        error = _largest_error(graph, frozen, whole)
+    if not error <= 1:
+        raise UsageError(
+            f"This model cannot be exported: its ONNX graph is off by {error:.3g} levels of 255."
+        )
+    with whole_file(Path(path)) as draft:
+        draft.write_bytes(graph)
+    return error
+
+
+def _whole_scale(model: Hypernetwork, scale: float | None) -> int:
+    scales = model.task.scales
+    if scale is None:
+        return scales[-1]
+    if scales[-1] == 1 and scale != 1:
+        raise UsageError(f"A {model.task.name} model does not enlarge, so it takes no scale.")
+    if not isinstance(scale, Real) or scale not in range(scales[0], MAX_SCALE + 1):
+        raise UsageError(f"The scale must be a whole number from {scales[0]} to {MAX_SCALE}, not {scale}.")
+    return int(scale)
+
+
+def _traced(network: Portable) -> bytes:
+    file, (batch, *size) = io.BytesIO(), TRACED
+    with warnings.catch_warnings(
+        action="ignore"
+    ):  # of what a trace may get wrong, which the check would find
+        torch.onnx.export(
+            network.eval(),
+            (torch.zeros(batch, network.model.channels, *size),),
+            file,  # type: ignore[arg-type]
+            input_names=["image"],
+            output_names=["result"],
+            dynamic_axes={
+                "image": {0: "batch", 2: "height", 3: "width"},
+                "result": {0: "batch", 2: "result_height", 3: "result_width"},
+            },
+            opset_version=OPSET,
+            dynamo=False,  # tracing takes a fraction of a second, and torch.export many seconds
+        )
+    return file.getvalue()
+
+
+def _largest_error(graph: bytes, model: Hypernetwork, scale: int) -> float:
+    """In 255ths of the span of the model's levels, so that narrow 16-bit data are held as closely."""
+    import onnxruntime
+
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = torch.get_num_threads()
+    session = onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
+    errors = []
+    for batch, height, width in CHECKED:
+        images = _test_images(model, batch, (height, width))
+        expected = model(images, model.levels).render((height * scale, width * scale)).clamp(0, 1)
+        (found,) = session.run(None, {"image": images.numpy()})
+        errors.append((torch.from_numpy(found) - expected).abs().max())
+    return 255 * float(torch.stack(errors).max()) / model.levels.span
+
+
+def _test_images(model: Hypernetwork, batch: int, size: tuple[int, int]) -> Tensor:
+    """Blobs and noise in the model's levels, with one hot pixel."""
+    blobs, noise = torch.rand(2, batch, model.channels, *size, generator=torch.Generator().manual_seed(0))
+    images = model.levels.restore(0.8 * resize(blobs[..., :7, :7], size).clamp(0, 1) + 0.2 * noise)
+    images[..., size[0] // 2, size[1] // 3] = 1
+    return images.clamp(0, 1).contiguous()
