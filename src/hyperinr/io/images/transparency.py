@@ -13,19 +13,19 @@ def fill_hidden(colour: Tensor, alpha: np.ndarray) -> None:
         return
     weight = torch.from_numpy(alpha.astype(np.float32))[None, None]
     for plane in colour:  # one at a time, to keep the copies small
-        plane.copy_(_filled(plane[None, None], weight)[0, 0])
+        plane.copy_(push_pull(plane[None, None], weight)[0, 0])
 
 
-def _filled(plane: Tensor, weight: Tensor) -> Tensor:
-    """Push-pull: holes take their value from a weighted average at half the size, filled the same way."""
+def push_pull(plane: Tensor, weight: Tensor) -> Tensor:
+    """Holes, which have no weight, take their value from an average at half the size, filled the same way."""
     size = plane.shape[-2:]
-    if size == (1, 1) or weight.all():
+    if size == (1, 1):
         return plane.where(weight > 0, 0)
     half = (size[0] + 1) // 2, (size[1] + 1) // 2
     coarse_weight = functional.adaptive_avg_pool2d(weight, half)
     coarse = functional.adaptive_avg_pool2d(plane * weight, half) / coarse_weight.clamp_min(1e-30)
-    smooth = functional.interpolate(_filled(coarse, coarse_weight), size, mode="bilinear")
-    return torch.where(weight > 0, plane, smooth, out=smooth)
+    smooth = functional.interpolate(push_pull(coarse, coarse_weight), size, mode="bilinear")
+    return plane.where(weight > 0, smooth)
 
 
 def resample_alpha(alpha: np.ndarray, size: tuple[int, int], crop: tuple[int, int, int, int]) -> np.ndarray:
