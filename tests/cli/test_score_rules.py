@@ -24,7 +24,7 @@ def test_a_cropped_result_is_scored_only_when_asked(hyperinr):
 class MeanError:
     """The mean absolute error, behind LPIPS's interface."""
 
-    trunk = perceptual.TRUNKS["vgg"]
+    backbone, trunk = "vgg", perceptual.TRUNKS["vgg"]
 
     def __call__(self, result, reference):
         return (result - reference).abs().flatten(1).mean(1)

@@ -6,8 +6,7 @@ Files in folders are paired by relative path; extensions may differ. For Set5 an
 
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
-from statistics import fmean
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from hyperinr.cli import options
 from hyperinr.cli.results import announce, conclude, count
@@ -16,7 +15,12 @@ from hyperinr.io.jobs.naming import pair_up
 from hyperinr.io.jobs.plans import find_inputs
 from hyperinr.io.jobs.running import process
 
-TITLES = {"ssim": "SSIM", "lpips_vgg": "LPIPS (VGG)", "lpips_alex": "LPIPS (AlexNet)"}
+if TYPE_CHECKING:
+    import torch
+
+    from hyperinr.metrics.lpips import Lpips
+
+TITLES = {"psnr": "PSNR", "ssim": "SSIM", "lpips_vgg": "LPIPS (VGG)", "lpips_alex": "LPIPS (AlexNet)"}
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -32,44 +36,51 @@ def add_arguments(parser: ArgumentParser) -> None:
         metavar="SCALE",
         help="first crop the right and bottom edges to a multiple of SCALE",
     )
-    parser.add_argument("--lpips", choices=["vgg", "alex"], help="also give LPIPS, with this backbone")
-    parser.add_argument(
-        "--lpips-weights", metavar="FILE", help="its ImageNet weights (default: download them)"
-    )
+    add_lpips(parser)
     options.add_device(parser)
     options.add_json(parser)
 
 
-def run(args: Namespace) -> int:
+def add_lpips(parser: ArgumentParser) -> None:
+    parser.add_argument("--lpips", choices=["vgg", "alex"], help="also give LPIPS, with this backbone")
+    parser.add_argument(
+        "--lpips-weights", metavar="FILE", help="its ImageNet weights (default: download them)"
+    )
+
+
+def chosen_lpips(args: Namespace, device: "torch.device") -> "Lpips | None":
+    from hyperinr.metrics.lpips import load_lpips
+    from hyperinr.settings.lpips import LpipsSettings
+
     if args.lpips_weights and not args.lpips:
         raise UsageError("Name the backbone that --lpips-weights belongs to: --lpips vgg or --lpips alex.")
+    return args.lpips and load_lpips(LpipsSettings(backbone=args.lpips, weights=args.lpips_weights), device)
+
+
+def run(args: Namespace) -> int:
     pairs, failures = _pairs(args.result, args.reference)
 
     from hyperinr.io.images.picture import Picture
     from hyperinr.io.images.reading import read_picture
-    from hyperinr.metrics.lpips import load_lpips
-    from hyperinr.metrics.pictures import compare_pictures, crop_to_multiple, perceived_distance
+    from hyperinr.metrics.pictures import crop_to_multiple, score_pictures
+    from hyperinr.metrics.scores import mean_of_measured
     from hyperinr.models.devices import pick_device
-    from hyperinr.settings.lpips import LpipsSettings
 
-    device = pick_device(args.device)
-    announce(device)
-    lpips = args.lpips and load_lpips(LpipsSettings(backbone=args.lpips, weights=args.lpips_weights), device)
+    announce(device := pick_device(args.device))
+    lpips = chosen_lpips(args, device)
     metrics = ["psnr", "ssim", *([f"lpips_{args.lpips}"] if lpips else [])]
     rows: list[dict[str, Any]] = []
 
     def score(path: Path, pictures: tuple[Picture, Picture]) -> None:
         if args.modcrop:
             pictures = crop_to_multiple(*pictures, args.modcrop)
-        figures = [*compare_pictures(*pictures, luma=args.luma, border=args.border, device=device)]
-        figures += [perceived_distance(*pictures, lpips, args.border)] if lpips else []
-        names = {"result": str(path), "reference": str(pairs[path])}
-        rows.append({**names, **dict(zip(metrics, figures, strict=True))})
+        figures = score_pictures(*pictures, luma=args.luma, border=args.border, lpips=lpips, device=device)
+        rows.append({"result": str(path), "reference": str(pairs[path]), **figures})
 
     failures |= process(pairs, lambda path: (read_picture(path), read_picture(pairs[path])), score)
     if failures and not args.result.is_dir():
         raise HyperinrError(*failures.values())
-    means = {metric: _mean(rows, metric) for metric in metrics}
+    means = {metric: mean_of_measured(row[metric] for row in rows) for metric in metrics}
     lines = [_line(row, metrics, row["result"]) for row in rows]
     if args.result.is_dir():
         title = f"mean of {count(len(rows), 'image')}"
@@ -98,11 +109,6 @@ def _pairs(result: Path, reference: Path) -> tuple[dict[Path, Path], dict[Path, 
         path: f"{path} has no single result in {result}." for path in set(references) - {*pairs.values()}
     }
     return pairs, alone
-
-
-def _mean(rows: list[dict[str, Any]], metric: str) -> float | None:
-    values = [row[metric] for row in rows if row[metric] is not None]
-    return fmean(values) if values else None
 
 
 def _line(scores: dict[str, Any], metrics: list[str], label: str) -> str:

@@ -19,9 +19,8 @@ from hyperinr.io.images.reading import read_picture
 SCALES = range(2, 17)
 MEASURED_PAIRS = 5
 NO_PARTNER, WRONG_SIZE = "without a partner", "of the wrong size"
-OTHERWISE = (
-    "For training, data.pair_folders names the folders of inputs and targets, "
-    "and data.pairs: false takes single images."
+REMEDY = (
+    "data.pair_folders names the folders of inputs and targets, and data.pairs=false takes single images."
 )
 
 
@@ -41,17 +40,20 @@ class Pairs:
         """The pairs of one scale, and the files that are left without a partner."""
         if scale not in self.by_scale:
             raise HyperinrError(f"There are no pairs at {scale}x, only at {self.scales}.")
-        targets = {pair.target for pairs in self.by_scale.values() for pair in pairs}
-        alone = sorted(targets - {pair.target for pair in self.by_scale[scale]})
+        alone = sorted({*self.targets} - {pair.target for pair in self.by_scale[scale]})
         lonely = [Skip(name, NO_PARTNER, f"It has no input at {scale}x.") for name in alone]
         return self.by_scale[scale], self.strays + lonely
+
+    @property
+    def targets(self) -> list[str]:
+        return sorted({pair.target for pairs in self.by_scale.values() for pair in pairs})
 
     @property
     def scales(self) -> str:
         return ", ".join(f"{scale}x" for scale in self.by_scale)
 
 
-def find_pairs(listing: Listing, folders: Sequence[str] | None = None) -> Pairs | None:
+def find_pairs(listing: Listing, folders: Sequence[str] | None = None, remedy: str = REMEDY) -> Pairs | None:
     """None for a folder of single images. One that plainly means pairs, and has none, is an error."""
     names, splits, strays = listing.images, dict[str, str](), list[Skip]()
     if listing.pair_table and not folders:
@@ -67,7 +69,7 @@ def find_pairs(listing: Listing, folders: Sequence[str] | None = None) -> Pairs 
             alone = min(set(inputs or names) - {pair.input for pair in pairs})
             raise HyperinrError(
                 f"Most inputs in {listing.place} have no target of the same name, as {alone} has none. "
-                f"A table pairs.csv in the folder can match them. {OTHERWISE}"
+                f"A table pairs.csv in the folder can match them. {remedy}"
             )
     used = {name for pair in pairs for name in pair}
     strays += [Skip(name, NO_PARTNER, "It is in no pair.") for name in names if name not in used]
@@ -84,7 +86,7 @@ def find_pairs(listing: Listing, folders: Sequence[str] | None = None) -> Pairs 
         sizes = _sizes(odd[0], *(read_picture(listing.root / name) for name in odd[0]))
         raise HyperinrError(
             f"The inputs in {listing.place} must be smaller than their targets by one whole factor, from 2 "
-            f"to {SCALES[-1]}, but {sizes}. {OTHERWISE}"
+            f"to {SCALES[-1]}, but {sizes}. {remedy}"
         )
     if len(by_scale) == 1:  # reading them says what is wrong
         next(iter(by_scale.values())).extend(odd)

@@ -74,7 +74,7 @@ class Lpips:
     """Perceptual distance between (batch, 1 or 3, height, width) images in [0, 1]. Differentiable."""
 
     def __init__(self, backbone: str, weights: Mapping[str, Tensor], device: torch.device | str = "cpu"):
-        self.trunk = TRUNKS[backbone]
+        self.backbone, self.trunk = backbone, TRUNKS[backbone]
         self._device = device
         standard = [[-0.030, -0.088, -0.188], [0.458, 0.448, 0.450]]
         self._standard = torch.tensor(standard, device=device)[..., None, None]

@@ -25,7 +25,16 @@ def crop_to_multiple(result: Picture, reference: Picture, scale: int) -> tuple[P
     return cropped(result, height, width), cropped(reference, height, width)
 
 
-def perceived_distance(result: Picture, reference: Picture, lpips: Lpips, border: int = 0) -> float | None:
+def score_pictures(
+    result: Picture, reference: Picture, *, luma: bool, border: int, lpips: Lpips | None, device: torch.device
+) -> dict[str, float | None]:
+    """By metric. LPIPS sees colour, whatever `luma` says."""
+    psnr, similarity = compare_pictures(result, reference, luma=luma, border=border, device=device)
+    perceived = {f"lpips_{lpips.backbone}": _perceived(result, reference, lpips, border)} if lpips else {}
+    return {"psnr": psnr, "ssim": similarity, **perceived}
+
+
+def _perceived(result: Picture, reference: Picture, lpips: Lpips, border: int) -> float | None:
     """LPIPS of two pictures of one size, or None if they are too small for it."""
     height, width = result.size
     if height * width > (limit := LPIPS_POINTS * lpips.trunk.first_stride**2):

@@ -1,6 +1,7 @@
 """A method's mean scores. Reading them needs no torch."""
 
 import math
+from collections.abc import Iterable
 
 from pydantic import BaseModel
 
@@ -23,6 +24,10 @@ class Scores(BaseModel):
     def figures(self, lpips_backbone: str, prefix: str = "") -> dict[str, float | None]:
         named = {"psnr": self.psnr, "ssim": self.ssim, f"lpips_{lpips_backbone}": self.lpips}
         return {prefix + name: value for name, value in named.items()}
+
+
+def mean_of_measured(values: Iterable[float | None]) -> float | None:
+    return mean_or_none([value for value in values if value is not None])
 
 
 def mean_or_none(values: list[float]) -> float | None:
