@@ -14,10 +14,8 @@ SMOKE = preset_path("smoke")
 def test_a_preset_has_the_keys_that_dvc_and_the_documented_experiment_need(name):
     tree = read_tree(preset_path(name))
 
-    assert (
-        load_settings(preset_path(name)).chosen_studies()["probe"].max_features
-        == tree["probe"]["max_features"]
-    )
+    probe = load_settings(preset_path(name)).chosen_studies().get("probe")
+    assert probe is None or probe.max_features == tree["probe"]["max_features"]
     assert tree["data"]
 
 
@@ -73,6 +71,7 @@ def test_the_demo_covers_every_backbone_layout_and_task():
         ("plugins=[absent]", "plugin absent is neither"),
         ("plugins=[mine.py]", "as in an import"),
         ("plugins=mine", "plugins: "),
+        ("models.local-siren.from=3", "local-siren: from must name"),
         ("models={}", "models: "),
         ("data.limit.x=1", "limit is a value"),
         ("data.size", "KEY=VALUE"),

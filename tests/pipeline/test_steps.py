@@ -7,6 +7,7 @@ from ruamel.yaml import YAML
 
 from hyperinr.cli.main import main
 from hyperinr.errors import HyperinrError, UsageError
+from hyperinr.models.folder import save_model
 from hyperinr.pipeline import code, imports
 from hyperinr.pipeline.marker import mark
 from hyperinr.pipeline.params import load_settings, preset_path
@@ -101,12 +102,18 @@ def test_a_setting_reruns_the_stages_that_read_it(override, rerun):
     assert changed(stamps(), stamps(override)) == rerun
 
 
-def test_torch_is_imported_only_to_check_models_that_have_changed(tmp_path):
+def test_torch_is_imported_only_for_new_parts_or_a_key_that_they_lack(tmp_path):
     params, command = tmp_path / "params.yaml", ["step", "code", "-o", "outputs/code"]
     shutil.copy(preset_path("smoke"), params)
     assert main(command) == 0
 
-    params.write_text(params.read_text().replace("max_features: 256", "max_features: 8"))
+    edits = {
+        "max_features: 256": "max_features: 8",
+        "depth: 2": "width: 9",
+        "steps: 16": "steps: 9, seed: [1, 2]",
+    }
+    for old, new in edits.items():
+        params.write_text(params.read_text().replace(old, new))
     assert not imports_torch(command, tmp_path)
     params.write_text(params.read_text().replace("latent: 32", "latnet: 32"))
     assert main(command) == 2
@@ -116,6 +123,36 @@ def test_torch_is_imported_only_to_check_models_that_have_changed(tmp_path):
 def test_quick_commands_import_no_torch(tmp_path, command):
     shutil.copy(preset_path("smoke"), "params.yaml")
     assert not imports_torch(command.split(), tmp_path)
+
+
+def test_a_wrong_value_of_another_model_stops_the_first_training(tmp_path, capsys):
+    Path("params.yaml").write_text(preset_path("smoke").read_text().replace("latent: 32", "latent: 0"))
+
+    assert main(["step", "train", "--model=local-siren", f"--data={tmp_path}", "-o", "model"]) == 2
+    assert "models.global-relu.latent" in capsys.readouterr().err
+
+
+def test_a_start_models_weights_rerun_its_training_and_the_studies_of_its_task(make_model):
+    def with_start(seed):
+        save_model(make_model(seed=seed, task="super_resolution"), Path("mine"))
+        return stamps("models.tuned={from: mine, train: {steps: 1}}")
+
+    assert changed(with_start(0), with_start(1)) == {"tuned", "superres"}
+
+
+@pytest.mark.parametrize(
+    ("keys", "message"),
+    [
+        ("from: absent", "models.tuned.from: There is no model 'absent'"),
+        ("from: photos-sr, blocks: 1", "models.tuned.blocks: fine-tuning keeps the architecture"),
+        ("from: photos-sr, backbone: {kind: relu}", "models.tuned.backbone.kind: fine-tuning keeps"),
+        ("from: outputs", "the pipeline replaces outputs"),
+    ],
+)
+def test_a_wrong_start_is_refused_before_any_work(keys, message):
+    stamps("models.tuned={from: photos-sr, task: super_resolution, train: {steps: 1}}")
+    with pytest.raises(HyperinrError, match=message):
+        stamps(f"models.tuned={{{keys}, train: {{steps: 1}}}}")
 
 
 def test_a_step_replaces_its_own_output_but_no_other_file(smoke_settings):

@@ -1,6 +1,8 @@
 """Run one step of the pipeline, as DVC and Kubeflow do."""
 
 import argparse
+import os
+import shutil
 from pathlib import Path
 
 from hyperinr.cli.options import add_device
@@ -18,7 +20,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--params", type=Path, default=Path("params.yaml"), help="the settings (params.yaml)")
     parser.add_argument("-o", "--output", type=Path, required=True, help="the folder to write")
-    parser.add_argument("--model", help="the model to train, by its name in the settings")
+    parser.add_argument("--model", help="the model or sweep to train, by its name in the settings")
     parser.add_argument("--checkpoints", help="a folder or s3:// URI where training saves and resumes")
     parser.add_argument(
         "--in-place", action="store_true", help="for `source`: check the images, but copy none"
@@ -43,6 +45,12 @@ def run(args: argparse.Namespace) -> None:
 
         code.run(settings, args.output, args.source)
         return
+    is_sweep = args.model in settings.entries and args.model not in settings.models
+    if is_sweep and "DVC_STAGE" in os.environ and not args.output.exists():
+        from hyperinr.pipeline.lock import check_out
+
+        if not check_out(args.output):  # DVC has just emptied it, and only new models need training
+            shutil.rmtree(args.output, ignore_errors=True)
     if find_step(settings, args.name).computes:
         from hyperinr.models.devices import keep_freed_memory
 

@@ -3,7 +3,6 @@
 It checks the settings, and writes a file for each stage that changes with that stage's code and settings.
 """
 
-import hashlib
 import json
 import logging
 import shutil
@@ -11,6 +10,7 @@ from collections.abc import Callable, Container
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from hyperinr.data.fingerprint import source_fingerprint
 from hyperinr.data.sources.source import Source
@@ -19,13 +19,14 @@ from hyperinr.io.atomic import whole_file
 from hyperinr.io.paths import user_path
 from hyperinr.io.s3 import is_s3
 from hyperinr.pipeline import imports, source
-from hyperinr.pipeline.hashing import code_hash, files_hash, training_hash
+from hyperinr.pipeline.hashing import TRAINER, code_hash, installed_hash
 from hyperinr.pipeline.lock import hash_of
 from hyperinr.pipeline.marker import MARKER, foreign_file
 from hyperinr.pipeline.params import Settings
+from hyperinr.pipeline.starts import Fetched, fetched_starts, setup_of
 from hyperinr.pipeline.steps import STEPS
 from hyperinr.pipeline.study import models_for
-from hyperinr.plugins import named_in_variable
+from hyperinr.settings.model import SPECIAL_TRAIN_KEYS, ModelSettings
 from hyperinr.studies.study import Study
 
 logger = logging.getLogger(__name__)
@@ -51,7 +52,7 @@ def run(settings: Settings, output: Path, settled: Path | None = None) -> None:
     for name, text in texts.items():
         _write(output / f"{name}.txt", text)
     memo.save()
-    _remove_unlisted(output.parent / "models", settings.models, "train")
+    _remove_unlisted(output.parent / "models", settings.entries, "train")
     _remove_unlisted(output.parent / "studies", settings.studies)
     # The report depends on this folder, and DVC warns of an empty one.
     _write(output.parent / "studies" / ".listed", " ".join(settings.studies))
@@ -65,28 +66,35 @@ def prepare_text(settings: Settings) -> str:
 def _texts(settings: Settings, images: str, memo: "_Memo") -> dict[str, str]:
     studies = settings.chosen_studies()
     texts = dict.fromkeys(settings.study_entries, "left out\n")
-    preparing = memo.get("prepare", settings.data.source, partial(_prepare_hash, settings))
+    preparing = memo.get(["prepare", settings.data.source], partial(_prepare_hash, settings))
     texts["prepare"] = f"{preparing}\n{images}\n"
-    for name, model in settings.models.items():
-        entry = f"{settings.data.size} {model.model_dump_json()}"
-        texts[f"models/{name}"] = memo.get("model", entry, partial(_model_hash, settings, name)) + "\n"
-    trained = {name: f"{name} {texts[f'models/{name}']}" for name in settings.models}
+    trained, with_tasks = {}, {}
+    with fetched_starts(settings, settings.models) as starts:
+        for name, model in settings.models.items():
+            parts = _checked_parts(settings, name, start := starts.get(name), memo)
+            trained[name] = f"{name} {parts['code']} {start.digest if start else ''}\n"
+            with_tasks[name] = model.model_copy(update={"task": parts["task"]})
+    texts |= {
+        f"models/{entry}": "".join(map(trained.__getitem__, names))
+        for entry, names in settings.entries.items()
+    }
     texts["train"] = "".join(trained.values())
     lpips = f"lpips: {settings.lpips.model_dump_json()}\n"
-    if any(study.uses_lpips for study in studies.values()):
-        # Once it has loaded, that holds until some change could make a study run again.
-        loads = memo.get("lpips", f"{images} {settings.model_dump_json()}", partial(_try_lpips, settings))
-        lpips += "" if loads else "without LPIPS\n"  # so these studies run again once it can be measured
+    if any(study.uses_lpips for study in studies.values()) and not memo.get(
+        [lpips], partial(_try_lpips, settings)
+    ):
+        lpips += "without LPIPS\n"  # so these studies run again once it can be measured
     for name, study in studies.items():
         keys = study.model_dump_json()
-        code = memo.get(name, keys, partial(_study_hash, study))
-        models = "".join(trained[model] for model in models_for(study, settings))
+        is_fixed = imports.is_built_in(type(study).__module__)  # a plugin's keys may choose its parts
+        code = memo.get(["study", name, is_fixed or keys], partial(_study_hash, study))
+        models = "".join(trained[model] for model in models_for(study, settings.with_models(with_tasks)))
         texts[name] = f"{code}\n{keys}\n{lpips * study.uses_lpips}{models}"
     shown = f"{settings.model_dump_json(include={'project', 'report', 'tracking'})} {[*trained, *studies]}"
     classes = [type(study) for study in studies.values()]
     for step in ("report", "register"):
         hashing = partial(code_hash, [f"hyperinr.pipeline.{STEPS[step].module}"], classes, without="run")
-        texts[step] = f"{memo.get(step, shown, hashing)}\n{shown}\n"
+        texts[step] = f"{memo.get([step, *studies], hashing)}\n{shown}\n"
     return texts
 
 
@@ -94,10 +102,35 @@ def _prepare_hash(settings: Settings) -> str:
     return code_hash(["hyperinr.pipeline.prepare"], [type(Source.of(settings.data))])
 
 
-def _model_hash(settings: Settings, name: str) -> str:
-    from hyperinr.training.setup import Setup  # imports torch
+def _checked_parts(settings: Settings, name: str, start: Fetched | None, memo: "_Memo") -> dict[str, Any]:
+    """A model's task, the hash of its code, and the keys that it can have.
 
-    return training_hash(Setup.of(settings.models[name], settings.data.size, f"models.{name}.").parts)
+    Finding them imports torch, so they are remembered for each choice of parts. Any other key is refused
+    here; the values are checked by the first `train` stage, before anything trains.
+    """
+
+    def check() -> dict[str, Any]:
+        setup = setup_of(settings, name, start.open() if start else None, settings.data.size)
+        losses = {term: loss.model_dump() for term, loss in setup.losses.items()}
+        return {
+            "task": setup.architecture.task.name,
+            "code": code_hash([*TRAINER, *["hyperinr.training.recipe"] * bool(start)], setup.parts),
+            "keys": sorted({"from", "features"} | _keys(setup.settings, losses)),
+        }
+
+    model = settings.models[name]
+    special = sorted(model.train.model_fields_set.intersection(SPECIAL_TRAIN_KEYS))
+    choice = [model.task, model.layout, getattr(model, "features", None), model.backbone.kind, special]
+    if start:
+        choice += [start.digest, model.model_extra, model.backbone.model_extra]
+    parts = memo.get([*choice, *model.train.terms], check)
+    return parts if _keys(model, model.train.terms) <= set(parts["keys"]) else check()
+
+
+def _keys(model: ModelSettings, losses: dict[str, dict[str, Any]]) -> set[str]:
+    """Those that only the chosen parts' classes know."""
+    sections = {"backbone": model.backbone.model_extra or {}, **losses}
+    return {*(model.model_extra or ()), *(f"{part}.{key}" for part, keys in sections.items() for key in keys)}
 
 
 def _study_hash(study: Study) -> str:
@@ -105,37 +138,34 @@ def _study_hash(study: Study) -> str:
 
 
 class _Memo:
-    """Hashes from the last run, if no source file has changed since. Checking a model imports torch."""
+    """What earlier runs found, if no source file has changed since."""
 
     def __init__(self, path: Path, settings: Settings) -> None:
-        files = (file for file in (imports.ROOT / "hyperinr").rglob("*.*") if file.is_file())
-        sources = {str(file): file for file in files if file.suffix in {".py", *imports.DATA_SUFFIXES}}
-        self.code = files_hash(sources | imports.plugin_files([*settings.plugins, *named_in_variable()]))
-        self.path, self.earlier = path, {}
-        self.used: dict[str, str] = {}
+        self.path, self.code = path, installed_hash(settings.plugins)
+        self.found: dict[str, Any] = {}
         with suppress(OSError, ValueError, LookupError):
-            self.earlier = json.loads(path.read_bytes())[self.code]
+            self.found = json.loads(path.read_bytes())[self.code]
 
-    def get(self, subject: str, settings: str, compute: Callable[[], str]) -> str:
-        key = hashlib.sha256(f"{subject} {settings}".encode()).hexdigest()
-        self.used[key] = self.earlier.get(key) or compute()
-        return self.used[key]
+    def get(self, subject: list[Any], compute: Callable[[], Any]) -> Any:
+        key = repr(subject)
+        self.found[key] = self.found.get(key) or compute()
+        return self.found[key]
 
     def save(self) -> None:
-        _write(self.path, json.dumps({self.code: self.used}))
+        _write(self.path, json.dumps({self.code: self.found}))
 
 
-def _try_lpips(settings: Settings) -> str:
-    """Empty if its weights cannot be had, which the memo does not keep."""
+def _try_lpips(settings: Settings) -> bool:
+    """Whether its weights can be had. The memo keeps no failure."""
     if settings.lpips.backbone == "none" or settings.lpips.weights:  # a named file that fails stops the step
-        return "loads"
+        return True
     from hyperinr.metrics.lpips import load_lpips  # imports torch
 
     try:
         load_lpips(settings.lpips)
     except HyperinrError:
-        return ""
-    return "loads"
+        return False
+    return True
 
 
 def _remove_unlisted(outputs: Path, listed: Container[str], step: str | None = None) -> None:

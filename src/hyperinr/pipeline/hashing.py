@@ -3,7 +3,9 @@
 import hashlib
 from collections.abc import Iterable
 
+from hyperinr.pipeline import imports
 from hyperinr.pipeline.imports import Files, modules_of, source_files
+from hyperinr.plugins import named_in_variable
 
 # Not the step around them, whose settings and tracking have no effect on the weights.
 TRAINER = ("hyperinr.training.loop", "hyperinr.models.folder", "hyperinr.data.prepared")
@@ -18,9 +20,18 @@ def training_hash(parts: Iterable[type]) -> str:
     return code_hash(TRAINER, parts)
 
 
+def installed_hash(plugins: Iterable[str]) -> str:
+    """Of all of hyperinr's source and these plugins', without following an import of the former."""
+    files = (file for file in (imports.ROOT / "hyperinr").rglob("*.*") if file.is_file())
+    sources = {str(file): file for file in files if file.suffix in {".py", *imports.DATA_SUFFIXES}}
+    return files_hash(sources | imports.plugin_files([*plugins, *named_in_variable()]))
+
+
 def files_hash(files: Files) -> str:
     digest = hashlib.sha256()
     for name, path in sorted(files.items()):
-        content = path.read_bytes().replace(b"\r\n", b"\n")  # git on Windows changes line ends
+        content = path.read_bytes()
+        if path.suffix != ".safetensors":
+            content = content.replace(b"\r\n", b"\n")  # git on Windows changes line ends
         digest.update(f"{name} {len(content)}\n".encode() + content)
     return digest.hexdigest()

@@ -1,6 +1,7 @@
 """What dvc.lock says that a stage last read and wrote."""
 
 import hashlib
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -31,3 +32,15 @@ def locked_data(stage: dict[str, Any]) -> dict[str, Any]:
 def hash_of(text: str) -> str:
     """As dvc.lock would give it for a file with this text."""
     return hashlib.md5(text.encode(), usedforsecurity=False).hexdigest()
+
+
+def check_out(output: Path) -> bool:
+    """Restore the running stage's own output from DVC's cache. `dvc checkout` would find it locked."""
+    from dvc.exceptions import DvcException
+    from dvc.repo import Repo
+
+    with suppress(DvcException, OSError), Repo() as repository:
+        (locked,) = repository.find_outs_by_path(str(output))
+        locked.checkout(force=True)
+        return True
+    return False

@@ -1,7 +1,7 @@
 """params.yaml as a whole: reading it, presets and overrides."""
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Self
 
@@ -9,6 +9,7 @@ from pydantic import Field, PrivateAttr, ValidationInfo, field_validator, model_
 from ruamel.yaml import YAML, YAMLError
 
 from hyperinr.errors import UsageError
+from hyperinr.pipeline.starts import setup_of
 from hyperinr.pipeline.tracking.workspace import project_folder
 from hyperinr.plugins import import_plugins
 from hyperinr.settings.cluster import ClusterSettings
@@ -81,6 +82,21 @@ class Settings(Section):
         for model in self.models:
             entries.setdefault(self.entry_of(model), []).append(model)
         return entries
+
+    def with_models(self, models: Mapping[str, ModelSettings]) -> Self:
+        """With these in place of the models of their names."""
+        return self.model_copy(update={"models": {**self.models, **models}})
+
+    def tree(self, models: Iterable[str] | None = None) -> dict[str, Any]:
+        """As JSON that reads back the same, with all models or only those named."""
+        names = list(self.models if models is None else models)
+        return self.model_dump(mode="json", exclude={"models"}) | {
+            "models": {  # a default that was written out would override the start's value
+                name: self.models[name].model_dump(mode="json", exclude_unset=bool(self.models[name].start))
+                for name in names
+            },
+            SWEPT: {name: vars(point) for name in names if (point := self.sweep_of(name))},
+        }
 
     @property
     def study_entries(self) -> dict[str, StudyEntry]:
@@ -173,7 +189,7 @@ def load_settings(path: Path, overrides: Iterable[str] = (), *, check_models: bo
     """Read and check a params.yaml. Each override is `dotted.key=value`.
 
     Its plugins are imported first. `check_models` also checks the keys of each model and study, and fills in
-    the models' defaults. That imports torch, which some steps do without.
+    the defaults of the models that have no `from`. That imports torch, which some steps do without.
     """
     return parse_settings(read_tree(path), overrides, path, check_models=check_models)
 
@@ -202,15 +218,12 @@ def parse_settings(
         if not check_models:
             return settings
         settings.chosen_studies()
-        from hyperinr.training.setup import Setup
-
-        models = {
-            name: Setup.of(model, settings.data.size, f"models.{settings.entry_of(name)}.").settings
-            for name, model in settings.models.items()
-        }
+        new = [name for name, model in settings.models.items() if not model.start]
+        return settings.with_models(
+            {name: setup_of(settings, name, None, settings.data.size).settings for name in new}
+        )
     except UsageError as error:
         raise UsageError(f"{origin}: {error}") from error
-    return settings.model_copy(update={"models": models})
 
 
 def _parse(text: bytes | str, origin: str) -> Any:

@@ -5,7 +5,6 @@ A local folder is copied into the stage's output, which DVC versions. Any other 
 
 import logging
 import os
-from contextlib import suppress
 from pathlib import Path
 from typing import NoReturn
 
@@ -15,7 +14,7 @@ from hyperinr.errors import HyperinrError, UsageError
 from hyperinr.io.atomic import whole_file
 from hyperinr.io.paths import user_path
 from hyperinr.io.s3 import is_s3
-from hyperinr.pipeline.lock import hash_of, locked_data, locked_hash, locked_stages
+from hyperinr.pipeline.lock import check_out, hash_of, locked_data, locked_hash, locked_stages
 from hyperinr.pipeline.marker import MARKER
 from hyperinr.pipeline.tracking.workspace import is_detached, is_old_commit, is_queued, project_folder
 from hyperinr.settings.data import DataSettings
@@ -97,7 +96,7 @@ def _settle_copy(settings: DataSettings, output: Path) -> str:
         _refuse(settings)
     for attempt in ("as it is", "restored"):
         if attempt == "restored":
-            _check_out(copy)
+            check_out(copy)
         fingerprint = snapshot.copied_files(copy, output / COPY_MEMO).fingerprint
         if hash_of(fingerprint) == locked_hash(stage, FINGERPRINT):
             others = f", not those now in {settings.path}. {TAKE_THEM}" if originals else "."
@@ -161,16 +160,6 @@ def _refuse(settings: DataSettings) -> NoReturn:
         f"The images or labels for {settings.path} are not those that dvc.lock names, and DVC has no copy "
         f"of those. `dvc checkout` restores their results. {TAKE_THEM}"
     )
-
-
-def _check_out(copy: Path) -> None:
-    """`dvc checkout` would find this output locked, for the very stage that is running."""
-    from dvc.exceptions import DvcException
-    from dvc.repo import Repo
-
-    with suppress(DvcException, OSError), Repo() as repository:  # the caller checks what came back
-        (output,) = repository.find_outs_by_path(str(copy))
-        output.checkout(force=True)
 
 
 def _write(path: Path, text: str) -> None:

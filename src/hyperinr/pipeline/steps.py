@@ -2,6 +2,8 @@
 
 import importlib
 import os
+import shutil
+import tempfile
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -77,13 +79,34 @@ def run_step(
         raise UsageError(f"{file} is not known as this step's output, so {output} is not replaced.")
     options: dict[str, Any] = {**inputs, "device": device} if step.computes else {**inputs}
     if name == "train":
-        options |= {"model": model, "checkpoints": checkpoints}
+        options |= {"model": model, "checkpoints": checkpoints, "earlier": output}
     elif name not in STEPS:
         options["name"] = name
     run = importlib.import_module(f"hyperinr.pipeline.{step.module}").run
     if os.environ.get("RANK", "0") != "0":  # under torchrun, the first process writes for all
         run(settings, None, **options)
         return
-    with whole_folder(output) as draft:
+    with whole_folder(output) as draft, tempfile.TemporaryDirectory() as scratch:
+        if "models" in step.inputs:
+            options["models"] = _one_level(settings, inputs["models"], Path(scratch))
+            settings = _as_trained(settings, options["models"])
         run(settings, draft, **options)
         mark(draft, name)
+
+
+def _one_level(settings: "Settings", models: Path, scratch: Path) -> Path:
+    """A folder with each model under its own name. DVC keeps those of a sweep in the sweep's output."""
+    folders = {name: models / settings.entry_of(name) / name for name in settings.models}
+    nested = {name: folder for name, folder in folders.items() if settings.sweep_of(name) and folder.is_dir()}
+    link = shutil.copytree if os.name == "nt" else os.symlink  # Windows lets few users make links
+    for name in settings.models if nested else ():
+        link(nested.get(name, models / name).resolve(), scratch / name)
+    return scratch if nested else models
+
+
+def _as_trained(settings: "Settings", models: Path) -> "Settings":
+    """Only a fine-tuned model's record has its task and architecture."""
+    from hyperinr.training.record import TrainingRecord
+
+    tuned = [name for name, model in settings.models.items() if model.start]
+    return settings.with_models({name: TrainingRecord.read(models / name).settings for name in tuned})

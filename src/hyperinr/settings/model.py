@@ -117,3 +117,19 @@ class ModelSettings(Section):
     """The hypernetwork."""
     backbone: BackboneChoice = BackboneChoice()
     train: TrainSettings
+
+    @property
+    def start(self) -> str | None:
+        """The key `from`: a model to fine-tune, which gives the architecture and the defaults of `train`."""
+        return getattr(self, "from", None)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _starts_from_a_name(cls, keys: Any) -> Any:
+        if not (isinstance(keys, dict) and "from" in keys):
+            return keys
+        if keys["from"] is None:
+            return {key: value for key, value in keys.items() if key != "from"}
+        if not (isinstance(keys["from"], str) and keys["from"]):
+            raise ValueError("from must name a shipped model, a folder, an s3:// URI or models:/NAME@ALIAS")
+        return keys

@@ -40,7 +40,7 @@ class KubeflowApi(HTTPServer):
         self.token = None
         self.faults = {}  # for the end of a path, the (status, text) of its next replies; 0 hangs up
         self.final_state = "SUCCEEDED"
-        self.experiments, self.runs = [], []
+        self.experiments, self.runs, self.recurring_runs = [], [], []
 
     def answer(self, method, target, body):
         address = urlsplit(target)
@@ -85,8 +85,17 @@ class KubeflowApi(HTTPServer):
             self._check_run(body)
             self.runs.append(body)
             return {"run_id": RUN_ID, "state": "PENDING"}
+        if (method, path) == ("post", "recurringruns"):
+            self._check_run(body)
+            made = {"recurring_run_id": str(len(self.recurring_runs)), "status": "ENABLED"}
+            self.recurring_runs.append(body | made)
+            return self.recurring_runs[-1]
+        if disabled := re.fullmatch(r"recurringruns/(\d+):disable", path):
+            self.recurring_runs[int(disabled[1])]["status"] = "DISABLED"
+            return {}
         return {
             "experiments": {"experiments": self.experiments},
+            "recurringruns": {"recurringRuns": self.recurring_runs},
             f"runs/{RUN_ID}": {"run_id": RUN_ID, "state": self.final_state},
         }[path]
 

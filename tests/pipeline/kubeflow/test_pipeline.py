@@ -4,15 +4,20 @@ import base64
 import json
 import shutil
 import sys
+import zlib
 from pathlib import Path
 
 import pytest
 from ruamel.yaml import YAML
 
 import pipeline
+from hyperinr.errors import HyperinrError
+from hyperinr.models.folder import save_model
+from hyperinr.models.shipped import SHIPPED
 from hyperinr.pipeline.kubeflow.commands import main
 from hyperinr.pipeline.kubeflow.encoding import decode
 from hyperinr.pipeline.params import load_settings, preset_path
+from hyperinr.pipeline.starts import fetched_starts
 from tests.system import processes
 
 ROOT = Path(__file__).parents[3]
@@ -22,7 +27,7 @@ ANALYSIS = {"evaluate", "refine", "probe", "superres"}
 
 class Compiled:
     def __init__(self, path):
-        self.text = path.read_text()
+        self.path, self.text = path, path.read_text()
         self.spec, platform = YAML(typ="safe").load_all(self.text)
         self.tasks = dict(self.spec["root"]["dag"]["tasks"])
         (self.loop_name,) = [name for name, task in self.tasks.items() if "parameterIterator" in task]
@@ -175,7 +180,8 @@ def test_credentials_come_only_from_secrets(compiled, monkeypatch):
     monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", "hunter2")
     monkeypatch.setenv("MLFLOW_TRACKING_URI", "postgresql://me:hunter2@127.0.0.1/mlflow")
     result = compiled()
-    assert "hunter2" not in result.text + str([base64.b64decode(text) for text in result.settings().values()])
+    sent = [zlib.decompress(base64.b64decode(text)) for text in result.settings().values()]
+    assert "hunter2" not in result.text + str(sent)
     for pod in result.pods.values():
         (secret,) = pod["secretAsEnv"]
         assert secret["secretName"] == "hyperinr-s3"
@@ -191,6 +197,9 @@ def test_credentials_come_only_from_secrets(compiled, monkeypatch):
         ("cluster.tracking_uri=https://me:hunter2@mlflow", "tracking_uri"),
         ("cluster.storage=s3://me:hunter2@bucket", "storage"),
         ("cluster.storage=checkpoints", "storage"),
+        ("models.local-siren.widht=8", "local-siren.widht is not a setting"),
+        (f"models.local-siren.train.seed={list(range(300))}", "302 models do not fit"),
+        (f"models.tuned={{from: {SHIPPED}/photos, train: {{steps: 1}}}}", "Pods cannot read"),
         ("cluster.train.memory=8", "cluster.train.memory"),
         ("cluster.image=hyperinr@sha256:12", "cluster.image"),
         ("cluster.train.tolerations=[{value: big}]", "needs a key"),
@@ -225,6 +234,41 @@ def test_caching_needs_a_digest_and_never_skips_mlflow(compiled, default):
 def test_a_setting_changes_the_cache_keys_of_the_steps_that_read_it(compiled, default, override, affected):
     before, after = default.settings(), compiled(override).settings()
     assert {name for name in before if before[name] != after[name]} == affected
+
+
+def test_a_sweep_is_a_task_for_each_model_and_a_new_seed_changes_no_others_key(compiled, tmp_path):
+    before, after = (compiled(f"models.local-siren.train.seed={seeds}").settings() for seeds in ([0], [0, 7]))
+
+    assert after.keys() - before.keys() == {"local-siren-seed7"}
+    assert {name for name in before if before[name] != after[name]} == {*ANALYSIS, "report", "register"}
+    assert decode(after["local-siren-seed7"], tmp_path).models["local-siren-seed7"].train.seed == 7
+    assert decode(after["report"], tmp_path).entries["local-siren"] == [
+        "local-siren-seed0",
+        "local-siren-seed7",
+    ]
+
+
+def test_a_start_model_is_in_the_cache_key_by_its_weights(compiled, make_model, tmp_path):
+    def sent(seed):
+        save_model(make_model(seed=seed, task="super_resolution"), tmp_path / "start")
+        tuned = f"models.tuned={{from: {tmp_path / 'start'}, train: {{steps: 1}}}}"
+        return compiled(tuned, f"cluster.mounts={{models: {tmp_path}}}").settings()
+
+    before, after = sent(0), sent(1)
+
+    assert before["tuned"] != after["tuned"] and before["local-siren"] == after["local-siren"]
+    settings = decode(before["tuned"], tmp_path)
+    assert settings.models["tuned"].train.model_fields_set == {"steps"}  # the rest is the start's recipe
+    with pytest.raises(HyperinrError, match="not the model that it was"), fetched_starts(settings, ["tuned"]):
+        pass
+
+
+def test_compiling_the_same_again_imports_no_torch(default):
+    options = ["compile", f"--params={preset_path('smoke')}", f"--output={default.path.with_stem('again')}"]
+    program = f"import sys, pipeline; pipeline.main(pipeline.build, {options}); print('torch' in sys.modules)"
+
+    assert processes.run([sys.executable, "-c", program], cwd=ROOT).stdout.split()[-1] == "False"
+    assert default.path.with_stem("again").read_text() == default.text
 
 
 def test_a_plugins_source_is_in_the_cache_keys_of_the_steps_that_use_it(tmp_path):

@@ -5,6 +5,7 @@ from kubernetes.utils import parse_quantity
 from ruamel.yaml import YAML
 
 from hyperinr.pipeline.kubeflow.sizing import MEASURED_MIB, PodSize, describe_pods, pod_size
+from hyperinr.pipeline.kubeflow.survey import survey
 from hyperinr.pipeline.params import load_settings, preset_path
 from hyperinr.pipeline.steps import STEPS
 from hyperinr.settings.cluster import size_in_bytes
@@ -90,7 +91,8 @@ def test_ones_own_numbers_win():
 
 def test_the_summary_names_the_largest_requests():
     settings = load_settings(preset_path("smoke"), ["cluster.train.gpus=2", "cluster.other.memory=64Gi"])
-    assert "4 CPUs and 64Gi of memory, and 2 GPU(s) for cluster.train.gpus" in describe_pods(settings)
+    summary = describe_pods(settings, survey(settings).pods)
+    assert "4 CPUs and 64Gi of memory, and 2 GPU(s) for cluster.train.gpus" in summary
 
 
 @pytest.mark.parametrize("text", ["512Mi", "400M", "8Gi", "3G", "2Ti", "1T"])

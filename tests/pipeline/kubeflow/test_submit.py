@@ -11,6 +11,11 @@ from hyperinr.pipeline.params import preset_path
 from tests.pipeline.kubeflow.definitions import VERSIONS
 from tests.pipeline.kubeflow.kubeflow_api import RUN_ID, kubeflow_api
 
+RECURRING = (
+    "--set=data={source: folder, path: 's3://photos/all'}",
+    f"--set=cluster.image=team/hyperinr@sha256:{'0' * 64}",
+)
+
 
 @pytest.fixture
 def api():
@@ -55,6 +60,42 @@ def test_an_s3_folder_needs_no_dvc_and_a_failed_run_fails_the_wait(api, capsys, 
     assert submit(api.url, "--set=data.source=folder", "--set=data.path=s3://photos/all", "--wait") == 1
     assert f"ended as {state}" in capsys.readouterr().err
     assert len(api.runs) == 1
+
+
+def test_a_schedule_recurs_on_the_s3_folder_with_the_cache_and_replaces_the_one_before(api, capsys):
+    assert submit(api.url, *RECURRING, "--schedule=@daily") == 0
+    assert submit(api.url, *RECURRING, "--schedule=30 3 * * mon-fri") == 0
+
+    assert capsys.readouterr().out.split()[-1] == f"{api.url}/#/recurringrun/details/1"
+    assert [run["status"] for run in api.recurring_runs] == ["DISABLED", "ENABLED"] and not api.runs
+    run = api.recurring_runs[1]
+    assert run["trigger"] == {"cron_schedule": {"cron": "0 30 3 * * mon-fri"}}
+    assert (run["mode"], run["no_catchup"], int(run["max_concurrency"])) == ("ENABLE", True, 1)
+    assert "data_hash" not in run["runtime_config"]["parameters"]  # so `fingerprint` lists the folder
+    components = run["pipeline_spec"]["pipeline_spec"]["components"].values()
+    dags = [run["pipeline_spec"]["pipeline_spec"]["root"], *(one for one in components if "dag" in one)]
+    tasks = {name: task for dag in dags for name, task in dag["dag"]["tasks"].items()}
+    cached = {name for name, task in tasks.items() if task.get("cachingOptions", {}).get("enableCache")}
+    assert {"prepare", "train", "superres"} <= cached and "fingerprint" not in cached
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        (["--schedule=daily"], "five fields"),
+        (["--schedule="], "five fields"),
+        (["--schedule=0 24 * * *"], "'24' is no hour"),
+        (["--schedule=0 3 * * 5-1"], "'5-1' is no weekday"),
+        (["--schedule=*/0 * * * *"], "is no minute"),
+        (["--schedule=@daily", "--wait"], "none of --wait"),
+        (["--schedule=@daily", "--set=cluster.image=team/hyperinr:1"], "by its digest"),
+        (["--schedule=@daily", "--set=data.path=photos"], "must be on S3"),
+    ],
+)
+def test_a_schedule_that_could_not_work_is_refused(api, capsys, options, message):
+    assert submit(api.url, *RECURRING, *options) == 2
+    assert message in capsys.readouterr().err
+    assert not api.recurring_runs
 
 
 def test_the_stand_in_refuses_what_the_specification_does(api, shared_data):

@@ -8,6 +8,7 @@ from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import redirect_stdout
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -18,8 +19,9 @@ from hyperinr.io.atomic import whole_file
 from hyperinr.io.s3 import is_s3
 from hyperinr.pipeline.kubeflow.feasibility import check_feasible
 from hyperinr.pipeline.kubeflow.plan import Plan
+from hyperinr.pipeline.kubeflow.schedule import check_can_recur, kubeflow_cron
 from hyperinr.pipeline.kubeflow.sizing import describe_pods
-from hyperinr.pipeline.kubeflow.sources import check_pods_can_prepare, pushed_data
+from hyperinr.pipeline.kubeflow.sources import check_pods_can_prepare, pushed_data, with_pinned_starts
 from hyperinr.pipeline.kubeflow.submission import LostRunError, RequestError, Server
 from hyperinr.pipeline.kubeflow.versions import OLDEST, Version
 from hyperinr.pipeline.params import Settings, load_settings
@@ -86,6 +88,9 @@ def _parser() -> ArgumentParser:
     submit.add_argument("--experiment", help="Kubeflow's experiment (default: the project's name)")
     submit.add_argument("--wait", action="store_true", help="wait for the run, and fail if it does")
     submit.add_argument(
+        "--schedule", metavar="CRON", help="recur, as with '0 3 * * *', and train when data.path has changed"
+    )
+    submit.add_argument(
         "--data",
         choices=("dvc", "prepare"),
         help="use what DVC pushed, or prepare the data in the run (default: dvc, unless data.path is s3://)",
@@ -106,7 +111,7 @@ def _compile(build: Build, args: Namespace) -> None:
         raise UsageError(f"The compiled pipeline's name must end in .yaml, not {args.output.name!r}.")
     if args.output.name in (args.params.name, "dvc.yaml"):
         raise UsageError(f"That would replace your {args.output.name}; choose another name.")
-    settings = load_settings(args.params, args.set)
+    settings = with_pinned_starts(load_settings(args.params, args.set, check_models=False))
     _write(
         build, Plan(settings, server=args.server_version or OLDEST, use_cache=not args.no_cache), args.output
     )
@@ -116,7 +121,7 @@ def _compile(build: Build, args: Namespace) -> None:
 def _local(build: Build, args: Namespace) -> None:
     """Run the pipeline on this machine, with no cluster and no containers."""
     gpus = [f"cluster.train.gpus={args.gpus}", "cluster.analysis.gpus=0", "cluster.other.gpus=0"]
-    settings = load_settings(args.params, [*args.set, *gpus])
+    settings = with_pinned_starts(load_settings(args.params, [*args.set, *gpus]), in_pods=False)
     arguments = _data_arguments(settings) if args.data == "dvc" else {}
     folder = args.output.resolve()
     pipeline = _built(build, Plan(settings, folder))
@@ -131,20 +136,27 @@ def _local(build: Build, args: Namespace) -> None:
 
 
 def _submit(build: Build, args: Namespace) -> None:
-    """Start a run on a cluster and print its URL."""
-    settings = load_settings(args.params, args.set)
-    check_feasible(settings)
+    """Start a run on a cluster, or a recurring one, and print its URL."""
+    settings = load_settings(args.params, args.set, check_models=False)
+    if cron := args.schedule is not None and kubeflow_cron(args.schedule):
+        if args.wait or args.no_cache or args.data == "dvc":
+            raise UsageError("--schedule goes with none of --wait, --no-cache and --data dvc.")
+        check_can_recur(Plan(settings))
+    plan = Plan(with_pinned_starts(settings, upload=True), use_cache=not args.no_cache)
+    check_feasible(plan.checked)
     server = Server(args.host, args.namespace, _token(args))
-    version = server.check(settings.cluster, args.server_version)
+    plan = replace(plan, server=server.check(settings.cluster, args.server_version))
     commit, is_changed = git_commit() or "", args.set or args.params != Path("params.yaml")
     arguments = {"git_commit": commit.removesuffix(DIRTY) + DIRTY if commit and is_changed else commit}
-    if args.data == "dvc" or (args.data is None and not is_s3(settings.data.path)):
+    if args.data == "dvc" or not (args.data or cron or is_s3(settings.data.path)):
         arguments |= _data_arguments(settings)
     else:
         check_pods_can_prepare(settings)
     with tempfile.TemporaryDirectory() as scratch:
-        package = Path(scratch, "pipeline.yaml")
-        _write(build, Plan(settings, server=version, use_cache=not args.no_cache), package)
+        _write(build, plan, package := Path(scratch, "pipeline.yaml"))
+        if cron:
+            print(server.schedule(package, arguments, settings, args.experiment, cron))
+            return
         run_id = server.start(package, arguments, settings, args.experiment)
     print(server.url(run_id), flush=True)
     if args.wait:
@@ -176,7 +188,7 @@ def _built(build: Build, plan: Plan) -> Any:
 
 
 def _write(build: Build, plan: Plan, path: Path) -> None:
-    print(describe_pods(plan.settings), file=sys.stderr)
+    print(describe_pods(plan.settings, plan.survey.pods), file=sys.stderr)
     if plan.is_on_nodes:
         image = plan.settings.cluster.image
         print(f"cluster.image names no registry, so {image} must already be on the nodes.", file=sys.stderr)

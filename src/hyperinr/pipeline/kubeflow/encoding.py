@@ -18,26 +18,24 @@ MOST_BYTES = 48_000  # encoded twice, they must fit into one argument of a pod's
 
 def encode(tree: dict[str, Any]) -> str:
     """Base64: Kubeflow makes floats of a dict's integers, and rewrites `$(…)` and `python3` in text."""
-    if files := local_files(tree.get("plugins", ())):
-        texts = {name: path.read_bytes().decode("latin-1") for name, path in sorted(files.items())}
-        packed = zlib.compress(json.dumps(texts).encode())
-        if len(packed) > MOST_BYTES:
-            raise UsageError(
-                f"The plugins {', '.join(tree['plugins'])} are too large to travel with a run, at over "
-                f"{MOST_BYTES:,} bytes compressed. Make them a package, and install it here and in the image."
-            )
-        tree = tree | {SOURCES: base64.b64encode(packed).decode()}
-    return base64.b64encode(json.dumps(tree).encode()).decode()
+    files = sorted(local_files(tree.get("plugins", ())).items())
+    sources = {name: path.read_bytes().decode("latin-1") for name, path in files}
+    packed = zlib.compress(json.dumps(tree | {SOURCES: sources}).encode())
+    if len(packed) > MOST_BYTES:
+        raise UsageError(
+            f"The settings and plugins are too large to travel with a run, at over {MOST_BYTES:,} bytes "
+            "compressed. Make the plugins a package, and install it here and in the image."
+        )
+    return base64.b64encode(packed).decode()
 
 
 def decode(text: str, folder: Path) -> Settings:
     """The plugins are written to `folder`, and imported."""
     # Settings need a model. Steps that use none are sent none, so that their cache outlives a change to one.
-    tree = {"models": {"none": {"train": {"steps": 1}}}} | json.loads(base64.b64decode(text))
-    if packed := tree.pop(SOURCES, None):
-        for name, source in json.loads(zlib.decompress(base64.b64decode(packed))).items():
-            (folder / name).parent.mkdir(parents=True, exist_ok=True)
-            (folder / name).write_bytes(source.encode("latin-1"))
+    tree = {"models": {"none": {"train": {"steps": 1}}}} | json.loads(zlib.decompress(base64.b64decode(text)))
+    for name, source in tree.pop(SOURCES).items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_bytes(source.encode("latin-1"))
     return parse_settings(tree, (), folder / "params.yaml", check_models=False)
 
 

@@ -5,6 +5,7 @@ from argparse import ArgumentParser
 from collections.abc import Sequence
 from pathlib import Path
 
+from hyperinr.errors import UsageError
 from hyperinr.io import s3
 from hyperinr.pipeline.kubeflow.datasets import StoredData
 from hyperinr.pipeline.kubeflow.encoding import decode, encode
@@ -25,6 +26,8 @@ def main(argv: Sequence[str] | None = None) -> None:
 
     with workspace() as scratch:
         settings = load_settings(args.params, args.set)
+        if args.model not in settings.models:
+            raise UsageError(f"--model must be one of {', '.join(settings.models)}.")
         decode(encode({"plugins": settings.plugins}), scratch)  # torchrun's processes look for them there
         storage, data, model = settings.cluster.storage.rstrip("/"), scratch / "data", scratch / "model"
         device = promised_device(args.gpus)
@@ -38,7 +41,7 @@ def main(argv: Sequence[str] | None = None) -> None:
         launch("train", settings, scratch, model, options, [f"--nproc-per-node={max(1, args.gpus)}"])
         if os.environ.get("PET_NODE_RANK", "0") == "0":
             uri = f"{storage}/models/{args.model}/{TrainingRecord.read(model).fingerprint}"
-            for file in model.iterdir():
+            for file in filter(Path.is_file, model.iterdir()):
                 s3.upload_file(file, f"{uri}/{file.name}")
             print(uri)
 

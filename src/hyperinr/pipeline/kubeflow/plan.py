@@ -1,5 +1,6 @@
 """What each task of the Kubeflow DAG is given: its settings, its pod, and whether it may be cached."""
 
+import json
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
@@ -9,19 +10,19 @@ from typing import Any
 from kfp import dsl, kubernetes
 
 from hyperinr.data.sources.source import Source
+from hyperinr.errors import UsageError
 from hyperinr.io.s3 import is_s3
-from hyperinr.pipeline.imports import is_built_in, modules_of
 from hyperinr.pipeline.kubeflow.encoding import encode
 from hyperinr.pipeline.kubeflow.environment import IN_CLUSTER, S3_SETTINGS, name_in_pod
-from hyperinr.pipeline.kubeflow.sizing import PodSize, pod_size
+from hyperinr.pipeline.kubeflow.sizing import PodSize
+from hyperinr.pipeline.kubeflow.survey import Survey, plugins_of, survey
 from hyperinr.pipeline.kubeflow.versions import OLDEST, WITH_RETRY_POLICY, WITH_SECURITY_CONTEXT, Version
-from hyperinr.pipeline.params import Settings
+from hyperinr.pipeline.params import SWEPT, Settings
 from hyperinr.pipeline.steps import find_step
 from hyperinr.pipeline.study import models_for
 from hyperinr.settings.cluster import Resources
 from hyperinr.studies import STANDARD
 from hyperinr.studies.study import Study
-from hyperinr.training.setup import Setup
 
 # The first looks at the source as it is now. The others write to MLflow, of which the cache knows nothing.
 ALWAYS_RUN = ("fingerprint", "report", "register")
@@ -31,6 +32,7 @@ SHARED_MEMORY = "/dev/shm"
 POD_NAME = "hyperinr-step"  # what the network policies in k8s/ let in
 # Argo counts running time towards this, and kills a retry that passes it. Kubeflow's default is one hour.
 RETRY_WINDOW = "90d"
+LONGEST_ARGUMENT = 120_000  # Linux allows 128 KiB, and a loop's items reach Kubeflow's driver as one
 
 
 @dataclass(frozen=True)
@@ -54,32 +56,39 @@ class Plan:
     def studies(self) -> dict[str, Study]:
         return self.settings.chosen_studies()
 
+    @cached_property
+    def survey(self) -> Survey:
+        return survey(self.settings)
+
+    @cached_property
+    def checked(self) -> Settings:
+        """With each model's whole settings."""
+        return self.settings.with_models(self.survey.models)
+
     def models(self) -> list[dict[str, str]]:
         """One item for each training task, which sees no other model's settings or plugins."""
-        shared = self._sections("project", "tracking")
-        return [
-            {"label": name, "settings": _encode(shared | self._models([name]), self._parts([name]))}
+        items = [
+            {"label": name, "settings": self._encode(["project", "tracking"], [name], self._plugins([name]))}
             for name in self.settings.models
         ]
+        if not self.local_folder and len(json.dumps(items)) > LONGEST_ARGUMENT:
+            raise UsageError(f"{len(items)} models do not fit into one Kubeflow run: submit them in parts.")
+        return items
 
     def settings_for(self, step: str) -> str:
         """Only what the step reads, since this is part of its cache key."""
         if step in ("fingerprint", "prepare"):
             places = self.settings.cluster.model_dump(include={"mounts", "storage"})
-            tree = self._sections("data") | ({"cluster": places} if step == "fingerprint" else {})
-            return _encode(tree, [type(Source.of(self.settings.data))])
-        tree = self._sections(*find_step(self.settings, step).sections)
-        studies = {step: self.studies[step]} if step in self.studies else self.studies
-        keys = {name: study.model_dump(mode="json") for name, study in studies.items()}
-        tree |= {name: keys.pop(name, False) for name in STANDARD} | {"studies": keys}
-        parts: list[type] = [type(study) for study in studies.values()]
-        if step not in self.studies:
-            return _encode(
-                tree | self._models(self.settings.models), parts + self._parts(self.settings.models)
-            )
-        study = self.studies[step]
-        tree |= self._models(self.settings.models) if study.needs_models else {}
-        return _encode(tree, parts + study.parts() + self._parts(models_for(study, self.settings)))
+            plugins = plugins_of([type(Source.of(self.settings.data))])
+            return self._encode(["data"], [], plugins, {"cluster": places} if step == "fingerprint" else {})
+        study, models = self.studies.get(step), list(self.settings.models)
+        studies = {step: study} if study else self.studies
+        keys = {name: one.model_dump(mode="json") for name, one in studies.items()}
+        more = {name: keys.pop(name, False) for name in STANDARD} | {"studies": keys}
+        plugins = plugins_of(map(type, studies.values())) | self.survey.study_plugins.get(step, set())
+        plugins |= self._plugins(models_for(study, self.checked) if study else models)
+        sent = [] if study and not study.needs_models else models
+        return self._encode(find_step(self.settings, step).sections, sent, plugins, more)
 
     def gpus(self, step: str) -> int:
         return self.settings.cluster.resources(step).gpus
@@ -104,7 +113,7 @@ class Plan:
         ):  # the image's own user; the restricted standard wants it said
             kubernetes.set_security_context(task, run_as_user=USER, run_as_group=USER, run_as_non_root=True)
         kubernetes.add_pod_label(task, "app.kubernetes.io/name", POD_NAME)
-        _ask_for(task, cluster.resources(step), pod_size(self.settings, step))
+        _ask_for(task, cluster.resources(step), self.survey.pods[step])
         self._add_volumes(task)
         self._add_environment(task)
         return task
@@ -136,18 +145,23 @@ class Plan:
         weights = self.settings.lpips.weights or ""
         return is_s3(weights) or self.settings.cluster.is_mounted(weights)
 
-    def _sections(self, *names: str) -> dict[str, Any]:
-        tree = self.settings.model_dump(mode="json")
+    def _encode(
+        self,
+        sections: Iterable[str],
+        models: list[str],
+        plugins: set[str],
+        more: dict[str, Any] | None = None,
+    ) -> str:
+        # What `from` gives depends on the data, so it is left to the pod.
+        tuned = {name: model for name in models if (model := self.settings.models[name]).start}
+        tree = self.checked.with_models(tuned).tree(models)
         if not self.local_folder:
             tree["tracking"]["uri"] = self.settings.cluster.tracking_uri
-        return {name: tree[name] for name in names}
+        kept = {name: tree[name] for name in (*sections, *(("models", SWEPT) if models else ()))}
+        return encode(kept | (more or {}) | {"plugins": sorted(plugins)})
 
-    def _models(self, names: Iterable[str]) -> dict[str, Any]:
-        return {"models": {name: self.settings.models[name].model_dump(mode="json") for name in names}}
-
-    def _parts(self, models: Iterable[str]) -> list[type]:
-        entries, size = self.settings.models, self.settings.data.size
-        return [part for name in models for part in Setup.of(entries[name], size).parts]
+    def _plugins(self, models: Iterable[str]) -> set[str]:
+        return {plugin for name in models for plugin in self.survey.model_plugins[name]}
 
     def _add_volumes(self, task: dsl.PipelineTask) -> None:
         """Each pod has a volume of its own, so pods can run at once on any nodes."""
@@ -174,10 +188,6 @@ class Plan:
         kubernetes.use_config_map_as_env(task, cluster.config_map, address, optional=True)
         for secret, keys in cluster.secrets.items():
             kubernetes.use_secret_as_env(task, secret, {key: name_in_pod(key) for key in keys})
-
-
-def _encode(tree: dict[str, Any], parts: list[type]) -> str:
-    return encode(tree | {"plugins": sorted(name for name in modules_of(parts) if not is_built_in(name))})
 
 
 def _ask_for(task: dsl.PipelineTask, resources: Resources, size: PodSize) -> None:

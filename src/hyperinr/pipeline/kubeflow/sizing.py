@@ -1,15 +1,19 @@
 """What each step's pod asks for, fitted to peak use on a CPU. .ci/check-image measures `smoke` again."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
-from hyperinr.models.architecture import Architecture
 from hyperinr.pipeline.params import Settings
 from hyperinr.pipeline.steps import find_step
 from hyperinr.pipeline.study import models_for
 from hyperinr.settings.cluster import pod_of, size_in_bytes
 from hyperinr.settings.model import ModelSettings
 from hyperinr.studies.study import Needs
+
+if TYPE_CHECKING:
+    from hyperinr.models.architecture import Architecture
 
 MIB = 2**20
 # Peak resident memory with the smoke preset, nearly all of it libraries.
@@ -50,10 +54,8 @@ def pod_size(settings: Settings, step: str) -> PodSize:
     return PodSize(cpus, limit, threads, resources.memory or f"{_memory_mib(settings, step)}Mi")
 
 
-def describe_pods(settings: Settings) -> str:
+def describe_pods(settings: Settings, sizes: Mapping[str, PodSize]) -> str:
     """The most that a node must have free, since a pod that fits none waits without a word."""
-    steps = [*(step for step in MEASURED_MIB if step != "study"), *settings.chosen_studies()]
-    sizes = {step: pod_size(settings, step) for step in steps}
     cpus = max(size.cpus for size in sizes.values())
     memory = max((size.memory for size in sizes.values()), key=size_in_bytes)
     gpus = {pod_of(step): count for step in sizes if (count := settings.cluster.resources(step).gpus)}
@@ -130,5 +132,7 @@ def _hidden_units(model: ModelSettings) -> int:
     return backbone.width * backbone.depth
 
 
-def _architecture(model: ModelSettings) -> Architecture:
+def _architecture(model: ModelSettings) -> "Architecture":
+    from hyperinr.models.architecture import Architecture  # imports torch
+
     return Architecture.parse(model.model_dump(exclude={"train"}))

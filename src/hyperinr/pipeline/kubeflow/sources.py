@@ -1,17 +1,20 @@
-"""Where a cluster run gets its data: from the DVC remote, or from a source that pods can read."""
+"""Where a cluster run gets its data, and the models that it fine-tunes."""
 
 import json
 from typing import Any
 
 from pydantic import ValidationError
 
-from hyperinr.errors import HyperinrError, require_extra
-from hyperinr.io.s3 import is_s3
+from hyperinr.errors import HyperinrError, UsageError, require_extra
+from hyperinr.io.paths import user_path
+from hyperinr.io.s3 import is_s3, upload_file
+from hyperinr.models.shipped import SHIPPED, shipped_names
 from hyperinr.pipeline.code import prepare_text
 from hyperinr.pipeline.kubeflow.datasets import StoredData, address
 from hyperinr.pipeline.lock import hash_of, locked_stages
 from hyperinr.pipeline.params import Settings
-from hyperinr.settings.cluster import size_in_bytes
+from hyperinr.pipeline.starts import PIN, REGISTERED, Fetched, fetched_starts, model_folder
+from hyperinr.settings.cluster import ClusterSettings, size_in_bytes
 from hyperinr.settings.data import DataSettings
 
 REMEDY = "Run `dvc repro prepare` and `dvc push prepare`."
@@ -31,6 +34,34 @@ def check_pods_can_prepare(settings: Settings) -> None:
                 f"The cluster cannot prepare {place or data.source}: it is not on S3 or in cluster.mounts. "
                 "Prepare and push the data with DVC, and give the run their hash."
             )
+
+
+def with_pinned_starts(settings: Settings, *, in_pods: bool = True, upload: bool = False) -> Settings:
+    """Each `from` as a place that the run can read, with a digest, which thus joins the cache key."""
+    models = {}
+    with fetched_starts(settings, settings.models) as starts:
+        places = {start: _place(start, settings.cluster, in_pods, upload) for start in {*starts.values()}}
+        for name, start in starts.items():
+            models[name] = settings.models[name].model_copy(
+                update={"from": places[start] + PIN + start.digest}
+            )
+    return settings.with_models(models)
+
+
+def _place(start: Fetched, cluster: ClusterSettings, in_pods: bool, upload: bool) -> str:
+    source = start.source
+    if is_s3(source) or source.startswith(REGISTERED):
+        return source
+    if source in shipped_names() and model_folder(source) == SHIPPED / source:
+        return source
+    if not in_pods or cluster.is_mounted(source):
+        return str(user_path(source).absolute())
+    if not upload:
+        raise UsageError(f"Pods cannot read the model {source}: copy it to S3, or let `submit` upload it.")
+    uri = f"{cluster.storage.rstrip('/')}/starts/{start.digest}"
+    for file in start.folder.iterdir():
+        upload_file(file, f"{uri}/{file.name}")
+    return uri
 
 
 def pushed_data(settings: Settings) -> StoredData:

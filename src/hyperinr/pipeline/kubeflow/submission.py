@@ -102,6 +102,30 @@ class Server:
                 service_account=settings.cluster.service_account,
             ).run_id
 
+    def schedule(
+        self, package: Path, arguments: dict[str, str], settings: Settings, experiment: str | None, cron: str
+    ) -> str:
+        """Make a recurring run in place of the project's earlier one, and return its URL."""
+        name = f"{settings.project} on a schedule"
+        with self._request(settings.cluster):
+            parent = self.client.create_experiment(experiment or settings.project, namespace=self.namespace)
+            earlier = self.client.list_recurring_runs(experiment_id=parent.experiment_id, page_size=200)
+            made = self.client.create_recurring_run(
+                parent.experiment_id,
+                name,
+                cron_expression=cron,
+                max_concurrency=1,
+                no_catchup=True,
+                params=arguments,
+                pipeline_package_path=str(package),
+                service_account=settings.cluster.service_account,
+            )
+            for one in earlier.recurring_runs or ():
+                if one.display_name == name and one.status == "ENABLED":
+                    self.client.disable_recurring_run(one.recurring_run_id)
+                    print(f"Disabled the earlier recurring run, {one.recurring_run_id}.")
+        return f"{self.host}/#/recurringrun/details/{made.recurring_run_id}"
+
     def url(self, run_id: str) -> str:
         return f"{self.host}/#/runs/details/{run_id}"
 

@@ -160,7 +160,7 @@ def launch(
 ) -> None:
     """Run `hyperinr step`, as DVC does; with `torchrun` (its arguments), in several processes."""
     params = scratch / "params.yaml"
-    params.write_text(settings.model_dump_json())  # JSON is YAML
+    params.write_text(json.dumps(settings.tree()))  # JSON is YAML
     command = ["step", step, f"--params={params}", "-o", str(output)]
     command += [f"--{name}={value}" for name, value in options.items()]
     if torchrun is None:
