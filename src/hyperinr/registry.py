@@ -65,7 +65,7 @@ def register(name: str) -> Callable[[PartClass], PartClass]:
     def add(part: PartClass) -> PartClass:
         part.registry.add(name, part)
         part.name = name.partition("/")[0]
-        if not part.__module__.startswith("hyperinr."):
+        if part.__module__.partition(".")[0] != __package__:
             PLUGIN_PARTS.append(part)
         return part
 

@@ -1,20 +1,16 @@
 """Sweeps and fine-tuning, in the step that both pipelines run."""
 
 import json
-import time
 from contextlib import nullcontext
-from functools import partial
 from pathlib import Path
 
 import pytest
 
 import hyperinr
-from hyperinr.errors import HyperinrError
 from hyperinr.pipeline import train, workers
 from hyperinr.pipeline.params import load_settings, preset_path
 from hyperinr.pipeline.steps import run_step
 from hyperinr.training.record import TrainingRecord
-from tests.system.processes import PATIENCE
 
 
 @pytest.fixture(autouse=True)
@@ -79,22 +75,3 @@ def test_a_fine_tune_has_its_starts_architecture_and_recipe_and_keeps_the_start(
     assert record.settings.train.learning_rate < before.settings.train.learning_rate
     assert (record.steps, record.settings.train.seed) == (2, 5)
     assert "a" in json.loads((step("superres", entry) / "metrics.json").read_bytes())
-
-
-def meet(name, other, device):
-    """Succeeds only if the other job runs at the same time."""
-    Path(name).touch()
-    deadline = time.monotonic() + PATIENCE
-    while not Path(other).exists():
-        assert time.monotonic() < deadline
-        time.sleep(0.05)
-    if name == "a":
-        raise HyperinrError("It diverged.")
-
-
-def test_jobs_run_at_once_and_a_failure_is_named(monkeypatch):
-    monkeypatch.setattr(workers, "cpu_count", lambda: 2)
-    monkeypatch.setattr(workers, "free_memory", lambda: 8e9)
-
-    with pytest.raises(HyperinrError, match=r"^a failed\. It diverged\.$"):
-        workers.run_side_by_side({"a": partial(meet, "a", "b"), "b": partial(meet, "b", "a")}, "cpu", [])

@@ -148,7 +148,8 @@ class Settings(Section):
 
 
 def _expanded(entries: dict[Any, Any]) -> tuple[dict[str, ModelSettings], dict[str, SweepPoint]]:
-    models, points = {}, {}
+    models: dict[str, ModelSettings] = {}
+    points = {}
     owners = {str(entry).lower(): entry for entry in entries}  # names become folders
     for entry, written in entries.items():
         if owners[str(entry).lower()] != entry:

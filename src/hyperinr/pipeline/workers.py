@@ -8,13 +8,11 @@ from concurrent.futures.process import BrokenProcessPool
 from pathlib import Path
 from typing import Any
 
-import torch
 from joblib import cpu_count
 
 from hyperinr import plugins
 from hyperinr.errors import HyperinrError
 from hyperinr.memory import free_memory
-from hyperinr.models.devices import pick_device
 
 PROCESS_BYTES = 2e9  # the libraries take half of it
 Job = Callable[[str], None]
@@ -25,6 +23,10 @@ _own_device = ""
 
 def run_side_by_side(jobs: Mapping[str, Job], device: str, plugin_names: list[str]) -> None:
     """A job that fails does not stop the others."""
+    import torch  # not above, since a worker must first set its threads
+
+    from hyperinr.models.devices import pick_device
+
     # The same for every job, however many there are: results repeat only at one thread count.
     threads = int(os.environ.get("OMP_NUM_THREADS") or 1)
     if (place := pick_device(device)).type == "cpu":
@@ -66,7 +68,7 @@ def _start_worker(free: Any, threads: int, plugin_names: list[str], folders: lis
     global _own_device
     _own_device = free.get()
     multiprocessing.set_start_method(None, force=True)  # a data loader's workers start as they usually do
-    torch.set_num_threads(threads)
+    os.environ["OMP_NUM_THREADS"] = str(threads)
     plugins.import_plugins(plugin_names, folders)
 
 

@@ -50,8 +50,8 @@ class SweepPoint:
 def expand(entry: str, keys: Any, most: int = MOST_MODELS) -> Iterator[tuple[SweepPoint | None, Any]]:
     """Each model's point and keys. An entry that sweeps nothing gives itself, with no point."""
     axes = dict(_axes(keys, keys, ()))
-    for path, values in axes.items():
-        if not values:
+    for path, listed in axes.items():
+        if not listed:
             raise UsageError(f"models.{entry}.{'.'.join(path)} is an empty list: give it a value to sweep")
     if (count := math.prod(map(len, axes.values()))) > most:
         raise UsageError(

@@ -114,7 +114,7 @@ class Server:
                 parent.experiment_id,
                 name,
                 cron_expression=cron,
-                max_concurrency=1,
+                max_concurrency="1",  # the API writes 64-bit integers as text
                 no_catchup=True,
                 params=arguments,
                 pipeline_package_path=str(package),
