@@ -3,24 +3,25 @@ project: hyperinr
 
 data: {source: demo}
 
+# The reconstruction models have one budget and one latent size, so that they compare.
 models:
   local-siren:
-    train: {steps: 800}
+    train: {steps: 400}
   local-fourier:
     backbone: {kind: fourier, frequency: 3}
-    train: {steps: 300}
+    train: {steps: 400}
   local-relu:
     backbone: {kind: relu, depth: 2}
-    train: {steps: 300}
+    train: {steps: 400}
   local-ffsiren:
     backbone: {kind: ffsiren, frequency: 3}
-    train: {steps: 300}
+    train: {steps: 400}
   global-siren:
     layout: global
     backbone: {kind: siren, width: 32, depth: 2, frequency: 15}
     latent: 384
     width: 16
-    train: {steps: 200, learning_rate: 0.001}
+    train: {steps: 400, learning_rate: 0.001}
   super-resolution:
     task: super_resolution
     dense: true

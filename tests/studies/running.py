@@ -2,6 +2,8 @@
 
 import csv
 import json
+import re
+from html.parser import HTMLParser
 
 import numpy as np
 import pytest
@@ -41,6 +43,22 @@ def write_fits(folder):
         write_samples(folder, label, dict(zip([TRUE_IMAGE, *methods], images, strict=True)))
 
 
+class ParsedPage(HTMLParser):
+    """Its elements, and the text that a wide screen shows."""
+
+    def __init__(self, path):
+        super().__init__()
+        self.elements, self.texts = [], []
+        self.feed(re.sub(r"<small>\w[^<]*: [^<]*</small>", "", path.read_text(encoding="utf-8")))
+        self.text = " ".join(" ".join(self.texts).split())
+
+    def handle_starttag(self, tag, attrs):
+        self.elements.append((tag, dict(attrs)))
+
+    def handle_data(self, data):
+        self.texts.append(data)
+
+
 class Study:
     def __init__(self, make_model, data, models, **sections):
         self.data, self.folder, self.models = data, data.folder.parent, {}
@@ -58,7 +76,9 @@ class Study:
 
     def _add_model(self, make_model, name, settings):
         manifest, fields = self.data.manifest, settings.model_dump(exclude={"train"})
-        model = make_model(channels=manifest.channels, image_size=(manifest.size,) * 2, **fields)
+        model = make_model(
+            channels=manifest.channels, image_size=(manifest.size,) * 2, seed=settings.train.seed, **fields
+        )
         self.models[name] = model
         save_model(model, self.folder / "models" / name)
         TrainingRecord(
@@ -72,20 +92,29 @@ class Study:
             threads=1,
             processes=1,
             steps=2,
+            start_psnr=17,
+            best_psnr=21,
+            job=model.task.title,
             seconds=12.5,
             history=[Point(step=2, seconds=12.5, loss=-3, learning_rate=0.1, validation_psnr=21)],
         ).write(self.folder / "models" / name)
 
+    def amend(self, name, **fields):
+        """Change a model's training record."""
+        folder = self.folder / "models" / name
+        TrainingRecord.read(folder).model_copy(update=fields).write(folder)
+
     def run(self, step):
         """Run a step into a folder of its name, and return its metrics."""
-        roles = ("data", "models", *(STANDARD if step == "report" else ()))
-        inputs = {role: self.folder / role for role in roles} | {"data": self.data.folder}
-        run_step(step, self.settings, self.folder / step, inputs, device="cpu")
-        return json.loads((self.folder / step / "metrics.json").read_bytes())
+        results = [*STANDARD, *["studies"] * bool(self.settings.studies)] if step == "report" else []
+        inputs = {role: self.folder / role for role in ["models", *results]} | {"data": self.data.folder}
+        output = self.folder / ("studies" if step in self.settings.studies else "") / step
+        run_step(step, self.settings, output, inputs, device="cpu")
+        return json.loads((output / ("figures.json" if step == "report" else "metrics.json")).read_bytes())
 
     def report(self):
         """Run the studies and the report, short of publishing. Returns the metrics by step."""
-        metrics = {name: self.run(name) for name in STANDARD if name != "fit"}
+        metrics = {name: self.run(name) for name in self.settings.study_entries if name != "fit"}
         write_fits(self.folder / "fit")
         self.published = []
         with pytest.MonkeyPatch.context() as patch:
@@ -93,7 +122,9 @@ class Study:
             patch.setattr(
                 frame, "try_publish", lambda *given: self.published.extend(sorted(given[2].iterdir()))
             )
-            return {**metrics, "report": self.run("report")}
+            self.metrics = {**metrics, "report": self.run("report")}
+        self.page = ParsedPage(self.folder / "report" / "index.html")
+        return self.metrics
 
     def notes(self, step):
         return " ".join(json.loads((self.folder / step / "results.json").read_bytes())["notes"])

@@ -3,13 +3,12 @@ import pytest
 import torch
 
 from hyperinr.data import batches
-from hyperinr.data.degradations import resample
+from hyperinr.data.degradations import DEGRADATIONS, resample
 from hyperinr.io.images.resizing import quantize, resize, shrink
 from hyperinr.metrics.pixels import psnr, scored_part, ssim
 from hyperinr.metrics.scores import BICUBIC
 from hyperinr.studies.evaluate import EvaluateResults
 from hyperinr.studies.results import read_samples
-from hyperinr.studies.superres.enlargement import DEGRADATIONS
 from tests.studies.datasets import smooth_images, write_data
 from tests.studies.running import ENLARGING, GLOBAL, LOCAL, Study
 

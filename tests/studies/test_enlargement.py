@@ -1,5 +1,4 @@
 import io
-from fractions import Fraction
 
 import numpy as np
 import pytest
@@ -11,12 +10,13 @@ from PIL import Image
 from skimage.color import rgb2ycbcr
 from skimage.metrics import peak_signal_noise_ratio, structural_similarity
 
-from hyperinr.data.degradations import KERNELS, Degradation, resample
-from hyperinr.errors import UsageError
+from hyperinr.data.degradations import DEGRADATIONS, KERNELS, Degradation, resample
 from hyperinr.io.images.reading import read_picture
-from hyperinr.metrics.scores import BICUBIC, LANCZOS, TRUE_IMAGE
+from hyperinr.metrics.scores import BICUBIC, LANCZOS
+from hyperinr.metrics.scoring import Comparison, compare
 from hyperinr.studies.superres import CLEAN, REAL_FILES
-from hyperinr.studies.superres.enlargement import DEGRADATIONS, score_enlargement
+from hyperinr.studies.superres.enlargement import enlargers, shrunken
+from hyperinr.studies.superres.samples import hardest_crops, telling_rows
 from tests.studies.datasets import smooth_images
 
 
@@ -31,7 +31,7 @@ def as_levels(images):
 @pytest.mark.parametrize(("scale", "published"), [(2, (33.66, 0.9299)), (4, (28.42, 0.8104))])
 def test_bicubic_on_set5_gives_the_published_figures(shared_data, scale, published):
     truths = [read_picture(path).colour(3)[None] for path in (shared_data / "Set5" / "HR").glob("*.png")]
-    comparison = score_enlargement(truths, {}, (scale, scale), luma=True)
+    comparison = compare(shrunken(truths, scale), enlargers({}, scale), luma=True, border=scale)
     assert comparison.scores(BICUBIC).psnr == pytest.approx(published[0], abs=0.05)
     assert comparison.scores(BICUBIC).ssim == pytest.approx(published[1], abs=0.002)
     assert comparison.scores(LANCZOS).psnr > published[0] + 0.3
@@ -47,26 +47,36 @@ def test_bicubic_is_scored_as_papers_score_it(scale):
     ssim = structural_similarity(
         truth, result, data_range=255, gaussian_weights=True, use_sample_covariance=False
     )
-    comparison = score_enlargement([as_floats(photo[None])], {}, (scale, scale), luma=True)
+    pairs = shrunken([as_floats(photo[None])], scale)
+    comparison = compare(pairs, enlargers({}, scale), luma=True, border=scale)
     assert comparison.scores(BICUBIC).psnr == pytest.approx(psnr, abs=0.02)
     assert comparison.scores(BICUBIC).ssim == pytest.approx(ssim, abs=0.001)
     assert comparison.scores(LANCZOS).psnr > psnr
 
 
-@given(st.lists(st.sampled_from(["1", "1.25", "1.5", "2", "2.5", "3", "16"]), min_size=2, max_size=2))
-def test_the_truth_is_cropped_so_that_any_scale_is_exact(make_model, texts):
-    scales, sizes, model = tuple(map(Fraction, texts)), [], make_model(task="super_resolution")
-    model.register_forward_pre_hook(lambda _, inputs: sizes.extend(inputs[0].shape[2:]))
-    images = smooth_images(1, 37)[:, :33]
-    truth = score_enlargement([as_floats(images)], {"a": model}, scales).samples[TRUE_IMAGE]
-    for side, kept, small, scale in zip((33, 37), truth.shape[1:3], sizes, scales, strict=True):
-        assert small * scale == kept > side - scale.numerator
-    np.testing.assert_allclose(255 * truth, images[:, : truth.shape[1], : truth.shape[2]], atol=1e-3)
+@given(st.integers(2, 16))
+def test_the_truth_is_cropped_so_that_the_scale_is_exact(scale):
+    images = as_floats(smooth_images(1, 37)[:, :33])
+    [(small, truth)] = shrunken([images], scale)
+    assert small.shape[2:] == (33 // scale, 37 // scale)
+    assert torch.equal(truth, images[..., : 33 - 33 % scale, : 37 - 37 % scale])
 
 
-def test_an_image_smaller_than_the_scale_is_refused():
-    with pytest.raises(UsageError, match="9x3 image is too small"):
-        score_enlargement([torch.zeros(1, 3, 3, 9)], {}, (4, 4))
+def test_the_samples_are_hard_images_under_their_true_ranks():
+    bicubic = [60, 20, 61, 25, 62, 24, 63, 22, 64, 23]
+    gains = [9, 1, -9, 3, 0, 0.5, 0, 2, 0, 1.5]  # the flat images hold both extremes
+    values = {BICUBIC: {"psnr": bicubic}, "a": {"psnr": np.add(bicubic, gains)}}
+    expected = {3: "largest gain", 7: "median gain", 5: "smallest gain", 1: "worst case"}
+    assert telling_rows(Comparison(values), ["a"]) == expected
+    one = {name: {"psnr": own["psnr"][:1]} for name, own in values.items()}
+    assert telling_rows(Comparison(one), ["a"]) == {0: "worst case"}
+
+
+def test_a_sample_is_cropped_to_its_detail():
+    photo = torch.full((1, 1, 160, 256), 0.6)
+    photo[..., 96:, 16:80] = torch.rand(64, 64, generator=torch.Generator().manual_seed(0))
+    crops = hardest_crops(shrunken([photo], 2), enlargers({}, 2))
+    np.testing.assert_array_equal(crops["true image"][0, ..., 0], photo[0, 0, 96:, 16:80])
 
 
 @pytest.mark.parametrize("kernel", KERNELS)

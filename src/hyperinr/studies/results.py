@@ -12,6 +12,8 @@ from pydantic import BaseModel
 from safetensors.numpy import load_file, save_file
 
 from hyperinr.errors import HyperinrError
+from hyperinr.metrics.intervals import Capped, Estimate
+from hyperinr.metrics.scores import MAX_PSNR, Scores
 
 if TYPE_CHECKING:
     from hyperinr.metrics.lpips import Lpips
@@ -62,9 +64,39 @@ class PlainResults(Results):
         return self.rows
 
 
+class Duel(BaseModel):
+    """A fine-tuned model and a rival, on the same test images."""
+
+    role: str
+    """The rival's: start or champion."""
+    scale: int
+    model: Scores
+    rival: Scores
+    gain: float | None
+    """In dB, a mean over the files."""
+    margin: float | None
+    """Of its 95% interval; None with one file."""
+    files: int
+    wins: int
+    are_patches: bool
+
+    @property
+    def estimate(self) -> float | None:
+        return self.gain if self.gain is None or self.margin is None else Estimate(self.gain, self.margin)
+
+
 class ImageResults(Results):
     lpips_backbone: str = "none"
     lpips_images: int = 0
+    duels: list[Duel] = []
+
+    def duel_figures(self, name: str) -> dict[str, float | None]:
+        return {
+            f"x{duel.scale}_" * (duel.scale > 1) + f"over_{duel.role}{suffix}": value
+            for duel in self.duels
+            if duel.model.method == name
+            for suffix, value in [("", duel.gain), ("_margin", duel.margin)]
+        }
 
     def load_lpips(self, context: "Context", images: int) -> "Lpips | None":
         """LPIPS for so many images. Its use is recorded, or why there is none."""
@@ -91,6 +123,27 @@ class ImageResults(Results):
                 f"LPIPS was not measured on images under {lpips.trunk.smallest_side} px, "
                 f"which are too small for {lpips.trunk.title}."
             )
+
+
+def capped(psnr: float | None) -> float | None:
+    """Marked as exact if it is at the cap."""
+    return Capped(psnr, 0) if psnr is not None and psnr >= MAX_PSNR else psnr
+
+
+def difference(ours: float | None, theirs: float | None) -> float | None:
+    """None if either was not measured, or is a PSNR at the cap."""
+    if ours is None or theirs is None or isinstance(ours, Capped) or isinstance(theirs, Capped):
+        return None
+    return ours - theirs
+
+
+def verdict(gain: float | None) -> str:
+    """What a gain's interval says."""
+    if gain and not isinstance(gain, Estimate):
+        return "too few images to tell"
+    if not gain or abs(gain) <= getattr(gain, "margin", 0):
+        return "no clear difference"
+    return "better" if gain > 0 else "worse"
 
 
 def _is_number(value: float | None) -> TypeGuard[float]:

@@ -1,7 +1,8 @@
 """A study: settings, a run over models and data, its results, and its section of the report."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
+from fnmatch import filter as matching
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
@@ -62,7 +63,14 @@ class Study(Section):
     """Whether it is given the `lpips` section, and so runs again when that changes."""
     results_type: ClassVar[type[Results]] = PlainResults
     headlines: ClassVar[Mapping[str, str]] = {}
-    """The figures that MLflow's table of runs shows, as patterns of their names, with their meanings."""
+    """The figures that people compare, as patterns of their names, with their meanings; the main one first.
+
+    MLflow's table of runs and metrics.json show them, and a sweep is compared by them.
+    """
+    baselines: ClassVar[Mapping[str, str]] = {}
+    """The figures that are no model's, with their titles. A sweep draws them beside its main figure."""
+    sweep_axes: ClassVar[Mapping[str, tuple[str, str]]] = {}
+    """For a swept setting, a figure that takes its place on a chart's axis, and that figure's title."""
     summary: ClassVar[str] = ""
     """Describes its own MLflow run, which holds the figures that are not a model's."""
 
@@ -77,6 +85,10 @@ class Study(Section):
         rows = [[owner, *(row.get(name) for name in names)] for owner, row in figures.items()]
         page.table(self.name, {"Method": "", **dict.fromkeys(names, ".4g")}, rows)
         page.notes(results.notes)
+
+    def main_figures(self, names: Collection[str]) -> list[str]:
+        """Those of `names` that are headlines, or all if the study has none."""
+        return list(dict.fromkeys(name for key in self.headlines or ["*"] for name in matching(names, key)))
 
     def parts(self) -> list[type]:
         """Registered classes that `run` finds by name, beside the models' own. Editing one reruns it."""

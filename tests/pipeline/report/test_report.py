@@ -1,24 +1,24 @@
 import base64
 import json
-from html.parser import HTMLParser
 
 import matplotlib as mpl
 import numpy as np
 import pytest
 
 from hyperinr.io.images.reading import read_picture
-from hyperinr.metrics.scores import BICUBIC, LANCZOS, TRUE_IMAGE
+from hyperinr.metrics.scores import BICUBIC, TRUE_IMAGE
 from hyperinr.pipeline.report import frame
 from hyperinr.pipeline.steps import run_step
 from hyperinr.studies.evaluate.section import make_gallery
-from hyperinr.studies.page.charts import line_chart
-from hyperinr.studies.page.page import Page as Section
+from hyperinr.studies.page.charts import Chart
+from hyperinr.studies.page.page import Page
+from hyperinr.studies.page.tables import METHOD, Column, Table
 from hyperinr.studies.results import read_samples
 from hyperinr.studies.superres import SuperresResults
-from hyperinr.studies.superres.section import make_enlarged
+from hyperinr.studies.superres.section import make_crops
 from hyperinr.training.record import TrainingRecord
 from tests.studies.datasets import smooth_images, write_data
-from tests.studies.running import ENLARGING, GLOBAL, LOCAL, Study
+from tests.studies.running import ENLARGING, GLOBAL, LOCAL, ParsedPage, Study
 from tests.system import processes
 
 STUDY = "single-image study"
@@ -26,23 +26,8 @@ TITLE = "Cats & <b>dogs</b>, {{ 1 + 1 }}"
 CLASSES = ["<i>猫</i>", 'a "dog"']
 
 
-class Page(HTMLParser):
-    def __init__(self, path):
-        super().__init__()
-        self.elements, self.texts = [], []
-        self.feed(path.read_text(encoding="utf-8"))
-        self.text = " ".join(" ".join(self.texts).split())
-
-    def handle_starttag(self, tag, attrs):
-        self.elements.append((tag, dict(attrs)))
-
-    def handle_data(self, data):
-        self.texts.append(data)
-
-
 def reported(study):
-    study.metrics = study.report()
-    study.page = Page(study.folder / "report" / "index.html")
+    study.report()
     return study
 
 
@@ -64,10 +49,10 @@ def study(make_model, tmp_path_factory):
     )
 
 
-def test_the_page_is_one_file_without_scripts(study):
+def test_the_page_loads_nothing(study):
     assert not {"script", "link", "iframe"} & {tag for tag, _ in study.page.elements}
     addresses = [found[key] for _, found in study.page.elements for key in ("src", "href") if key in found]
-    assert len(addresses) > 50 and all(address.startswith("data:") for address in addresses)
+    assert len(addresses) > 50 and all(address.startswith(("data:", "#", "charts/")) for address in addresses)
 
 
 def test_users_text_stays_text(study):
@@ -78,21 +63,36 @@ def test_users_text_stays_text(study):
     assert study.table("report/tables/training.csv")[0]["Model"] == "'007"
 
 
-def test_chart_labels_are_never_read_as_mathematics():
+def test_chart_labels_are_never_read_as_mathematics(tmp_path):
+    chart = Chart({"_$x^2$ <b>": ([0, 1], [1, 2])}, {"_$x^2$ <b>": (0, 0)}, "steps", "dB")
     with mpl.rc_context({"svg.fonttype": "none"}):
-        svg = line_chart({"_$x^2$ <b>": ([0, 1], [1, 2])}, {"_$x^2$ <b>": (0, 0)}, "steps", "dB").decode()
-    assert ">_$x^2$ &lt;b&gt;</text>" in svg
+        chart.save(tmp_path / "a.svg", tmp_path / "a.pdf")
+    assert ">_$x^2$ &lt;b&gt;</text>" in (tmp_path / "a.svg").read_text()
+
+
+def test_every_chart_is_linked_as_pdf_and_svg(study):
+    links = {
+        found["href"] for tag, found in study.page.elements if found.get("href", "").startswith("charts/")
+    }
+    charts = [found for _, found in study.page.elements if found.get("alt", "").startswith("Line chart")]
+    assert len(links) == 2 * len(charts) > 10
+    for link in links:
+        content = (study.folder / "report" / link).read_bytes()
+        assert content.startswith(b"%PDF" if link.endswith(".pdf") else b"<?xml") and b"/Type3" not in content
 
 
 def test_the_page_shows_the_steps_figures(study):
     scores, model = study.metrics["evaluate"]["007"], study.models["007"]
-    row = f"007 32 {scores['psnr']:.2f} {scores['ssim']:.4f} not measured {scores['float16_psnr']:.2f}"
-    assert f"{row} {model.parameter_count:,} 12.5" in study.page.text
-    headline = (
-        f"One pass {scores['psnr']:.2f} dB 007, from 32 numbers an image PCA 32 {scores['pca_psnr']:.2f} dB"
+    psnr, pca = scores["psnr"], scores["pca_psnr"]
+    row = f"007 {psnr:.2f} {psnr - pca:+.2f} 32 {scores['ssim']:.4f} not measured 21.00 17.00"
+    assert f"{row} {scores['float16_psnr']:.2f} {model.parameter_count:,} 12.5" in study.page.text
+    assert f"over PCA 32 ({pca:.2f} dB) {psnr - pca:+.2f} dB" in study.page.text
+    enlarged = study.metrics["superres"]["sr"]
+    assert (
+        f"over bicubic ({enlarged['x2_bicubic_psnr']:.2f} dB) {enlarged['x2_gain']:+.2f} dB"
+        in study.page.text
     )
-    assert headline in study.page.text
-    assert f"{study.metrics['superres']['sr']['x2_gain']:+.2f} dB against bicubic" in study.page.text
+    assert "budgets" not in study.page.text
     for words in ("on the fitted pixels", "lpips.backbone is none", study.data.manifest.content_hash):
         assert words in study.page.text
 
@@ -112,7 +112,11 @@ def test_the_files_beside_the_page_hold_the_same_figures(study):
         "thumbnail 2x2",
     ]
     assert float(table[3]["PSNR (dB)"]) == study.metrics["evaluate"]["b"]["psnr"]
-    links = {found["download"]: found["href"] for tag, found in study.page.elements if tag == "a"}
+    assert (table[3]["layout"], table[3]["latent"], table[4]["latent"]) == ("global", "8", "")
+    links = {found["download"]: found["href"] for _, found in study.page.elements if "download" in found}
+    assert {name[:-4] for name in links if name.endswith(".csv")} == {
+        name[:-4] for name in links if ".tex" in name
+    }
     for path in (study.folder / "report" / "tables").iterdir():
         assert base64.b64decode(links[path.name].partition(",")[2]) == path.read_bytes()
     first = {"model": "007", "step": "2", "seconds": "12.5", "loss": "-3.0", "validation_psnr": "21.0"}
@@ -121,6 +125,7 @@ def test_the_files_beside_the_page_hold_the_same_figures(study):
         float(study.table("report/plots/refinement.csv")[-1]["psnr"]) == study.metrics["refine"]["b"]["psnr"]
     )
     assert [path.name for path in study.published] == [
+        "charts",
         "figures.json",
         "index.html",
         "metrics.json",
@@ -133,7 +138,9 @@ def test_the_files_beside_the_page_hold_the_same_figures(study):
 def test_a_models_picture_starts_with_the_true_images(study):
     worst = study.table("evaluate/images.csv")[:8]
     worst = np.reshape([float(row["psnr"]) for row in worst], (2, 4)).sum(0).argmin()
-    for path, left, row in (("b/reconstruction.png", 3 * 166, worst), ("sr/x4-16px.png", 0, 0)):
+    enlarged = [row for row in study.table("superres/images.csv") if row["scale"] == "4" and row["side"]]
+    lowest = np.argmin([float(row["psnr"]) for row in enlarged[:4]])
+    for path, left, row in (("b/reconstruction.png", 3 * 166, worst), ("sr/x4-16px.png", 3 * 166, lowest)):
         sheet = read_picture(study.folder / "report" / "pictures" / path).pixels
         np.testing.assert_array_equal(
             sheet[25:185:10, left + 3 : left + 163 : 10], study.data.images("test")[row]
@@ -142,10 +149,11 @@ def test_a_models_picture_starts_with_the_true_images(study):
 
 def test_the_page_compares_refinement_methods_and_real_files(study):
     refined, enlarged = study.metrics["refine"]["b"], study.metrics["superres"]["sr"]
-    assert f"b relu {refined['gain_over_adam']:+.2f}" in study.page.text
+    ours, adam = refined["compared_psnr"], refined["adam_psnr_at_equal_seconds"]
+    assert f"b {ours:.2f} {adam:.2f} {ours - adam:+.2f} {refined['between_psnr']:.2f}" in study.page.text
     curves = study.table("report/plots/refinement-methods.csv")
     last = [row for row in curves if (row["model"], row["method"], row["start"]) == ("b", "adam", "base")][-1]
-    assert study.table("report/tables/refinement-methods.csv")[1]["Adam, base"] == last["psnr"]
+    assert study.table("report/tables/refinement-starts.csv")[1]["Adam, base"] == last["psnr"]
     assert (
         f"sr JPEG, quality 75 {enlarged['real_jpeg75_gain']:+.2f} {enlarged['real_jpeg75_psnr']:.2f}"
         in study.page.text
@@ -208,19 +216,25 @@ def test_a_pipeline_without_the_fit_stage_gets_the_rest_of_the_report(study, tmp
 
     run_step("report", study.settings, tmp_path / "out", {role: study.folder / role for role in roles})
 
-    text = Page(tmp_path / "out" / "index.html").text
+    text = ParsedPage(tmp_path / "out" / "index.html").text
     assert "Reconstruction in one pass" in text and "Fitting one image" not in text
     expected = {name: figures for name, figures in study.metrics["report"].items() if name != STUDY}
-    assert json.loads((tmp_path / "out" / "metrics.json").read_bytes()) == expected
+    assert json.loads((tmp_path / "out" / "figures.json").read_bytes()) == expected
 
 
 def test_a_residual_is_what_the_model_adds_to_bicubic():
     flat = np.full((5, 70, 80, 1), 0.4, np.float32)
-    shown = make_enlarged({TRUE_IMAGE: flat, BICUBIC: flat + 0.1, LANCZOS: flat, "a": flat + 0.175}, ["a"])
-    np.testing.assert_array_equal(
-        [crop.pixels for crop in shown.crops["residual of a"]], np.full((3, 64, 64, 1), 204)
-    )
-    assert shown.mosaics["a"].size == (140, 160)
+    _, residuals = make_crops({TRUE_IMAGE: flat, BICUBIC: flat + 0.1, "a": flat + 0.175}, ["a"])
+    np.testing.assert_array_equal([crop.pixels for crop in residuals["a"]], np.full((5, 70, 80, 1), 204))
+
+
+def test_the_metrics_file_holds_only_what_people_compare(study):
+    kept = json.loads((study.folder / "report" / "metrics.json").read_bytes())
+    assert {step: list(figures) for step, figures in kept["sr"].items()} == {
+        "train": ["validation_psnr"],
+        "superres": ["x2_gain", "x4_gain"],
+    }
+    assert kept["b"]["evaluate"] == {key: study.metrics["evaluate"]["b"][key] for key in ("psnr", "pca_psnr")}
 
 
 def test_tiny_dark_grey_unlabelled_data_gives_a_report_that_says_what_is_missing(make_model, tmp_path):
@@ -237,12 +251,16 @@ def test_tiny_dark_grey_unlabelled_data_gives_a_report_that_says_what_is_missing
     assert "ssim" not in study.metrics["report"]["a"]["evaluate"]
 
 
-@pytest.mark.parametrize(("backbone", "noted"), [("vgg", 1), ("alex", 0)])
-def test_an_lpips_that_was_also_a_loss_is_marked(study, backbone, noted):
-    record = TrainingRecord.read(study.folder / "models" / "sr").model_dump()
+@pytest.mark.parametrize("backbone", ["vgg", "alex", "none"])
+def test_an_lpips_that_was_also_a_loss_is_marked(study, backbone):
+    plain = TrainingRecord.read(study.folder / "models" / "sr")
+    record = plain.model_dump()
     record["settings"]["train"]["lpips_weight"] = 0.1
-    results = SuperresResults.read(study.folder / "superres").model_copy(update={"lpips_backbone": backbone})
-    assert len(Section(None, {"sr": TrainingRecord(**record)}, None, None).lpips_notes(results)) == noted
+    page = Page(None, {"a": plain, "b": TrainingRecord(**record)}, None, None)
+    table = Table("t", [METHOD, Column("LPIPS (VGG)", ".2f")], [["a", 0.2], ["b", 0.1]])
+    marked = page.mark_lpips(table, SuperresResults(lpips_backbone=backbone))
+    expected = [[], []] if backbone == "none" else [[""], ["favoured: trained on LPIPS (VGG)"]]
+    assert [row[2:] for row in marked.rows] == expected
 
 
 def test_error_maps_share_one_scale():
@@ -266,4 +284,4 @@ def test_the_report_needs_no_torch(study, tmp_path):
     offline = "import hyperinr.pipeline.report.frame as f; f.known_runs = f.try_publish = lambda *_: {}"
 
     assert not processes.imports_torch(command, tmp_path, offline)
-    assert "Fitting one image" in Page(tmp_path / "out" / "index.html").text
+    assert "Fitting one image" in ParsedPage(tmp_path / "out" / "index.html").text

@@ -2,21 +2,29 @@
 
 import re
 import shutil
-from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
+from statistics import fmean
 
 from hyperinr import __version__
 from hyperinr.data.prepared import PreparedData
 from hyperinr.errors import UsageError
 from hyperinr.pipeline.params import Settings
+from hyperinr.pipeline.report import training
+from hyperinr.pipeline.report.glossary import Glossary
+from hyperinr.pipeline.report.sweeps import add_sweep
 from hyperinr.pipeline.tracking.publishing import known_runs, try_publish
 from hyperinr.pipeline.tracking.workspace import git_commit
 from hyperinr.studies import STANDARD
-from hyperinr.studies.page.charts import Curve, line_chart
+from hyperinr.studies.page.groups import Group, budget_notes
 from hyperinr.studies.page.page import Page
-from hyperinr.studies.page.tables import COSTS, MODEL, Column, Table
 from hyperinr.studies.results import Results, write_json
+from hyperinr.studies.study import Study
 from hyperinr.training.record import TrainingRecord
+
+Tree = dict[str, dict[str, dict[str, float]]]
+"""Figures by model and study, or by a study's own run and method."""
 
 TEMPLATES = Path(__file__).with_name("templates")
 
@@ -26,47 +34,44 @@ def run(settings: Settings, output: Path, *, data: Path, models: Path, **results
     if folder := results.pop("studies", None):
         results |= {name: folder / name for name in settings.studies}
     records = {name: TrainingRecord.read(models / name) for name in settings.models}
-    page = Page(PreparedData.open(data).manifest, records, models, output)
-    metrics = {name: {"train": _training_figures(record)} for name, record in records.items()}
-    sections = []
-    for name, study in settings.chosen_studies().items():
+    points = {name: settings.sweep_of(name) for name in records}
+    page = Page(PreparedData.open(data).manifest, records, models, output, points=points)
+    figures: Tree = {name: {"train": _training_figures(record)} for name, record in records.items()}
+    sections, studies = [], settings.chosen_studies()
+    for name, study in studies.items():
         if name in STANDARD and name not in results:
             continue
         if name not in results or not results[name].is_dir():
             raise UsageError(f"The report was given no results of the study {name}.")
-        section, found = Page(page.data, records, results[name], output), Results.read(results[name])
-        sections.append((study, section))
-        if found.skipped:
+        section = replace(page, folder=results[name], name=study.anchor or name, html=[], headlines=[])
+        sections.append((section.name, study.title or name, section))
+        if (found := Results.read(results[name])).skipped:
             section.notes(found.notes)
             continue
         study.report(found := study.results_type.read(results[name]), section)
-        for row, figures in found.metrics().items():
+        add_sweep(study, found, section)
+        for row, own in found.metrics().items():
             if study.needs_models and row in records:
-                metrics[row][name] = figures
+                figures[row][name] = own
             else:  # MLflow takes no comma in a metric's name
-                metrics.setdefault(study.own_run, {})[re.sub(r"\W+", "_", row.lower())] = figures
+                figures.setdefault(study.own_run, {})[re.sub(r"\W+", "_", row.lower())] = own
+    training.write(section := replace(page, name="training", html=[], headlines=[]))
+    groups = page.groups_of(records)
     page.template(
         TEMPLATES / "index.html",
         style=(TEMPLATES / "style.css").read_text(encoding="utf-8"),
         title=settings.report.title or settings.project,
-        headlines=[headline for _, section in sections for headline in section.headlines],
-        training=_training(page),
-        training_charts=_training_charts(page),
-        sections=sections,
+        sections=[*sections, ("training", "Training", section)],
+        cautions=budget_notes(groups) + _seed_notes(groups),
+        glossary=Glossary(),
         project=settings.project,
         runs=known_runs(settings, records),
         commit=git_commit(),
         version=__version__,
     )
     (output / "index.html").write_text(page.html[0], encoding="utf-8", errors="replace")
-    write_json(output / "figures.json", metrics)
-    write_json(output / "metrics.json", metrics)
-    points = [
-        [name, point.step, point.seconds, point.loss, point.validation_psnr]
-        for name, record in records.items()
-        for point in record.history
-    ]
-    page.save_curves("training", "model step seconds loss validation_psnr", points)
+    write_json(output / "figures.json", figures)
+    write_json(output / "metrics.json", _compared(figures, groups, studies))
     # DVC's own plot templates would join all models into one line.
     shutil.copyfile(TEMPLATES / "by-model.json", output / "plots" / "by-model.json")
     try_publish(settings, models, output)
@@ -81,28 +86,23 @@ def _training_figures(record: TrainingRecord) -> dict[str, float]:
     }
 
 
-def _training(page: Page) -> Table:
-    design = [Column("Layout"), Column("Backbone")]
-    figures = [Column("Validation PSNR", ".2f"), Column("Best step", ","), Column("Steps", ",")]
-    table = Table("training", [MODEL, *design, *figures, *COSTS, Column("Hardware")])
-    for name, record in page.records.items():
-        hardware = f"{record.device}, {record.threads} thread{'s' * (record.threads > 1)}"
-        hardware += f" in each of {record.processes} processes" * (record.processes > 1)
-        kinds = record.settings.layout, record.settings.backbone.kind
-        progress = record.best_psnr, record.best_step, record.steps
-        table.rows.append([name, *kinds, *progress, *page.costs(name), hardware])
-    return table
+def _seed_notes(groups: Iterable[Group]) -> list[str]:
+    tasks = [group.record.settings.task for group in groups if len(group.records) == 1]
+    sentence = "A small gap between models of one seed each may be luck; a list for train.seed tests that."
+    return [sentence] * (len(set(tasks)) < len(tasks))
 
 
-def _training_charts(page: Page) -> dict[str, bytes]:
-    """By title. Tasks and layouts lie decibels apart, and on one axis would flatten each other's curves."""
-    labels, looks = page.model_looks()
-    groups: dict[str, dict[str, Curve]] = defaultdict(dict)
-    for name, record in page.records.items():
-        title = f"{record.settings.task.replace('_', '-').capitalize()}, {record.settings.layout} layout"
-        if points := record.history:
-            groups[title][labels[name]] = [p.seconds for p in points], [p.validation_psnr for p in points]
-    return {
-        title: line_chart(curves, looks, "seconds of training", "validation PSNR (dB)")
-        for title, curves in groups.items()
-    }
+def _compared(figures: Tree, groups: Iterable[Group], studies: dict[str, Study]) -> Tree:
+    """The studies' headlines alone, as means over seeds."""
+    tree: Tree = {}
+    for group in groups:
+        tree[group.label] = own = {"train": {"validation_psnr": round(group.validation_psnr, 6)}}
+        for name, study in studies.items():
+            seeds = [figures[model].get(name, {}) for model in group.records]
+            for key in study.main_figures([key for key in seeds[0] if all(key in seed for seed in seeds)]):
+                own.setdefault(name, {})[key] = round(fmean(seed[key] for seed in seeds), 6)
+    for study in studies.values():
+        for method, row in figures.get(study.own_run, {}).items():
+            if kept := {key: row[key] for key in study.main_figures(row)}:
+                tree.setdefault(study.own_run, {})[method] = kept
+    return tree

@@ -8,7 +8,7 @@ from pydantic import BaseModel, Field
 
 from hyperinr.metrics.scores import Scores
 from hyperinr.registry import register
-from hyperinr.studies.results import Figures, ImageResults
+from hyperinr.studies.results import Figures, ImageResults, capped
 from hyperinr.studies.study import Context, Needs, Study
 
 if TYPE_CHECKING:
@@ -45,11 +45,13 @@ class EvaluateResults(ImageResults):
         return {
             name: {
                 **row.scores.figures(self.lpips_backbone),
+                "psnr": capped(row.scores.psnr),
                 "latent_size": row.scores.numbers,
                 "float16_psnr": row.float16_psnr,
                 "thumbnail_psnr": row.thumbnail.psnr,
                 "pca_psnr": row.pca.psnr if row.pca else None,
                 **(row.whole.figures(self.lpips_backbone, "whole_") if row.whole else {}),
+                **self.duel_figures(name),
             }
             for name, row in self.models.items()
         }
@@ -65,7 +67,11 @@ class Evaluate(Study):
     headlines = {
         "psnr": "dB on the test images, in one pass",
         "pca_psnr": "its baseline: PCA that keeps as many numbers",
+        "over_start": "dB that fine-tuning gained, on whole test images",
+        "over_champion": "the same over the champion that it challenged",
     }
+    baselines = {"pca_psnr": "PCA"}
+    sweep_axes = {"latent": ("latent_size", "numbers in an image's latent")}
 
     images: int | None = Field(None, ge=1)
     """Test images to score; null is all."""

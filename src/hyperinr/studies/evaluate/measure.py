@@ -1,7 +1,6 @@
 """Score one-pass reconstruction beside PCA and a thumbnail of the same size."""
 
 from functools import partial
-from pathlib import Path
 
 import numpy as np
 import torch
@@ -19,6 +18,7 @@ from hyperinr.models.hypernetwork import Hypernetwork
 from hyperinr.models.pictures import render_like
 from hyperinr.studies.evaluate import PCA_MAX_COMPONENTS, Evaluate, EvaluateResults, Reconstruction
 from hyperinr.studies.evaluate.baselines import Pca, fit_pca, through_thumbnail, thumbnail_size
+from hyperinr.studies.fine_tuning.rivals import Rivals
 from hyperinr.studies.results import write_samples
 from hyperinr.studies.study import Context
 
@@ -26,13 +26,20 @@ from hyperinr.studies.study import Context
 @torch.no_grad()
 def measure(study: Evaluate, context: Context) -> EvaluateResults:
     results = EvaluateResults()
-    _score_test_split(study, context, results)
-    if context.data.manifest.whole_images:
-        _score_whole_images(context.data, context.models, results, context.folder)
+    rivals, has_whole = Rivals(context, results), bool(context.data.manifest.whole_images)
+    whole = {name: model for name, model in context.models.items() if has_whole and not model.input_size}
+    _score_test_split(study, context, results, rivals, context.models.keys() - whole)
+    if has_whole and len(whole) < len(context.models):
+        results.note("Whole images are not scored with models that take one size only.")
+    if whole:
+        _score_whole_images(context, whole, results, rivals)
     return results
 
 
-def _score_test_split(study: Evaluate, context: Context, results: EvaluateResults) -> None:
+def _score_test_split(
+    study: Evaluate, context: Context, results: EvaluateResults, rivals: Rivals, judged: set[str]
+) -> None:
+    """The `judged` models meet their rivals here, for want of whole images."""
     data, models, device, output = context.data, context.models, context.device, context.folder
     size, channels = (data.manifest.size,) * 2, data.manifest.channels
     rows = first_rows(data, "test", study.images)
@@ -43,7 +50,8 @@ def _score_test_split(study: Evaluate, context: Context, results: EvaluateResult
 
     # Models of one latent size share their baselines, by sharing their names.
     methods: dict[str, Method] = {
-        name: partial(_reconstruct, model, data.levels) for name, model in models.items()
+        name: partial(_reconstruct, model, data.levels)
+        for name, model in (models | rivals.of(judged)).items()
     }
     thumbnails, components = {}, {}
     for latent in sorted(set(latents.values())):
@@ -65,6 +73,7 @@ def _score_test_split(study: Evaluate, context: Context, results: EvaluateResult
             thumbnail=comparison.scores(*thumbnails[latent]),
             pca=comparison.scores(*components[latent]) if latent in components else None,
         )
+    results.duels += rivals.duels(judged, comparison, data.names("test"))
     write_csv(output / "images.csv", ["method", "image", *METRICS], comparison.per_image(data.names("test")))
     ranked = _telling_rows(np.mean([comparison.values[name]["psnr"] for name in models], axis=0))
     images = data.batch("test", list(ranked)).to(device)
@@ -101,21 +110,16 @@ def _fit_pca(
 
 
 def _score_whole_images(
-    data: PreparedData, models: dict[str, Hypernetwork], results: EvaluateResults, output: Path
+    context: Context, models: dict[str, Hypernetwork], results: EvaluateResults, rivals: Rivals
 ) -> None:
-    any_size = {name: model for name, model in models.items() if model.input_size is None}
-    if len(any_size) < len(models):
-        results.note("Whole images are not scored with models that take one size only.")
-    if not any_size:
-        return
-    device, names = next(iter(any_size.values())).device, data.manifest.whole_images
+    data, device, names = context.data, context.device, context.data.manifest.whole_images
     sizes = [(image.shape[1], image.shape[2]) for _, image in data.whole_images()]
     methods: dict[str, Method] = {
-        name: partial(_reconstruct, model, None) for name, model in any_size.items()
+        name: partial(_reconstruct, model, None) for name, model in (models | rivals.of(models)).items()
     }
     # For each model: its thumbnails' name, and the mean numbers in them and in its latents.
     kept: dict[str, tuple[str, int, int]] = {}
-    for name, model in any_size.items():
+    for name, model in models.items():
         small = {
             size: thumbnail_size(model.latent_size(size), data.manifest.channels, size) for size in sizes
         }
@@ -130,7 +134,8 @@ def _score_whole_images(
     for name, (thumbnail, numbers, latent) in kept.items():
         results.models[name].whole = comparison.scores(name, latent)
         results.models[name].whole_thumbnail = comparison.scores(thumbnail, numbers)
-    write_csv(output / "whole-images.csv", ["method", "image", *METRICS], comparison.per_image(names))
+    results.duels += rivals.duels(models, comparison, names)
+    write_csv(context.folder / "whole-images.csv", ["method", "image", *METRICS], comparison.per_image(names))
 
 
 def _reconstruct(model: Hypernetwork, levels: Levels | None, images: Tensor) -> Tensor:

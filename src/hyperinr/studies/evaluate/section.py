@@ -8,20 +8,26 @@ import numpy as np
 from matplotlib import colormaps
 from matplotlib.colors import to_hex
 
-from hyperinr.metrics.scores import TRUE_IMAGE
+from hyperinr.metrics.scores import TRUE_IMAGE, Scores
 from hyperinr.studies.evaluate import EvaluateResults
+from hyperinr.studies.fine_tuning.section import write_duels
 from hyperinr.studies.page.galleries import Plate, Samples, as_pictures, brightening
 from hyperinr.studies.page.page import Page
 from hyperinr.studies.page.tables import (
     COSTS,
     METHOD,
     NUMBERS,
+    PSNR,
+    SSIM,
+    VALIDATION,
+    Cell,
     Column,
     Table,
-    quality,
-    quality_columns,
+    card_figure,
+    decibels,
+    lpips_column,
 )
-from hyperinr.studies.results import read_samples
+from hyperinr.studies.results import capped, difference, read_samples
 
 ERROR_COLOURS = colormaps["magma"]  # its brightness rises steadily, so it reads without colour vision
 ERROR_RANGE = 0.15
@@ -54,18 +60,16 @@ def write(results: EvaluateResults, page: Page) -> None:
     gallery = make_gallery(read_samples(page.folder, "reconstruction"), methods)
     for name, methods in baselines.items():
         page.save_picture(name, "reconstruction", gallery.plate([name, *methods]))
-    for name, row in results.models.items():
-        if row.scores.psnr is not None:
-            detail = f"{name}, from {row.scores.numbers:,} numbers an image"
-            beside = {scores.method: f"{scores.psnr:.2f} dB" for scores in row.baselines}
-            page.headline("One pass", f"{row.scores.psnr:.2f}", "dB", detail, beside)
-            break
+    write_duels(results.duels, page)
+    _headline(results, page)
+    shown = page.shown(results.models)
     page.template(
         Path(__file__).with_suffix(".html"),
         results=results,
         table=_reconstruction(results, page),
         whole=_whole_images(results, page),
         gallery=gallery,
+        shown=dict.fromkeys([TRUE_IMAGE, *shown, *(method for name in shown for method in baselines[name])]),
         ramp=[to_hex(colour) for colour in ERROR_COLOURS(np.linspace(0, 1, 9))],
     )
 
@@ -83,25 +87,43 @@ def make_gallery(samples: Samples, methods: Sequence[str]) -> Gallery:
     )
 
 
+def _headline(results: EvaluateResults, page: Page) -> None:
+    rows, group = results.models, page.best(results.models)
+    psnr, beside = group.mean(lambda name: capped(rows[name].scores.psnr)), {}
+    for baseline in rows[group.first].baselines:
+        gain = difference(psnr, theirs := capped(baseline.psnr))
+        beside[f"over {baseline.method} ({decibels(theirs)})"] = (
+            "" if gain is None else decibels(gain, "+.2f")
+        )
+    best = "Best on validation: " * (len(page.groups_of(rows)) > 1)
+    detail = f"{best}{group.title}. Test PSNR, from a latent of {rows[group.first].scores.numbers:,} numbers."
+    page.headline("One pass", *card_figure(psnr), detail, beside)
+
+
 def _reconstruction(results: EvaluateResults, page: Page) -> Table:
-    table = Table(
-        "reconstruction",
-        [METHOD, NUMBERS, *quality_columns(results), Column("PSNR, float16 latent", ".2f"), *COSTS],
-    )
+    """Models of one latent size stand together, above their baselines."""
+
+    def cells(scores: Scores, over_pca: Cell = "", float16: Cell = "") -> list[Cell]:
+        name, psnr = scores.method, capped(scores.psnr)
+        sizes = [name, psnr, over_pca, scores.numbers, scores.ssim, scores.lpips]
+        return [*sizes, *page.validation(name), float16, *page.costs(name)]
+
+    first = [METHOD, PSNR, Column("Over PCA (dB)", "+.2f"), NUMBERS, SSIM, lpips_column(results)]
+    table = Table("reconstruction", [*first, *VALIDATION, Column("PSNR, float16 latent", ".2f"), *COSTS])
     for size in dict.fromkeys(row.scores.numbers for row in results.models.values()):
-        group = [row for row in results.models.values() if row.scores.numbers == size]
-        lines = [(row.scores, row.float16_psnr) for row in group]
-        for scores, float16 in [*lines, *((baseline, "") for baseline in group[0].baselines)]:
-            table.rows.append([*quality(scores), float16, *page.costs(scores.method)])
-    return table
+        rows = [row for row in results.models.values() if row.scores.numbers == size]
+        for row in rows:
+            over_pca = difference(capped(row.scores.psnr), capped(row.pca.psnr if row.pca else None))
+            table.rows.append(cells(row.scores, over_pca, capped(row.float16_psnr)))
+        table.rows += map(cells, rows[0].baselines)
+    return page.mark_lpips(table, results)
 
 
 def _whole_images(results: EvaluateResults, page: Page) -> Table:
     rows = results.models.values()
-    found = [*(row.whole for row in rows), *(row.whole_thumbnail for row in rows)]
-    distinct = {scores.method: scores for scores in found if scores}
+    found = filter(None, [*(row.whole for row in rows), *(row.whole_thumbnail for row in rows)])
     return Table(
         "whole-images",
-        [METHOD, NUMBERS, *quality_columns(results)[:2], *COSTS],
-        [[*quality(scores)[:4], *page.costs(name)] for name, scores in distinct.items()],
+        [METHOD, PSNR, NUMBERS, SSIM, *COSTS],
+        [[one.method, capped(one.psnr), one.numbers, one.ssim, *page.costs(one.method)] for one in found],
     )

@@ -1,5 +1,6 @@
 """How far refinement takes a model's fields: against Adam, from other starts, and between the pixels."""
 
+import math
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -15,6 +16,7 @@ from hyperinr.fitting.refinement import ADAM_RATE, refine
 from hyperinr.inr.field import Field
 from hyperinr.io.images.resizing import resize, shrink
 from hyperinr.metrics.pixels import psnr, psnr_from_mse
+from hyperinr.metrics.scores import MAX_PSNR
 from hyperinr.models.hypernetwork import Hypernetwork
 from hyperinr.models.pictures import render_like
 from hyperinr.studies.refine import BetweenPixels, Curve, Progress, Refine, Refinement, RefineResults, Start
@@ -23,7 +25,7 @@ from hyperinr.studies.study import Context
 FieldMaker = Callable[[Tensor], Field]
 MOST_DOUBLINGS = 8
 PIXELS_AT_ONCE = 16_384  # refinement keeps every layer's activations
-SWEPT_IMAGES = 16
+SWEPT_IMAGES = 4
 
 
 def measure(study: Refine, context: Context) -> RefineResults:
@@ -38,21 +40,38 @@ def measure(study: Refine, context: Context) -> RefineResults:
     images, compared = read("test", count), read("test", results.compared_images)
     swept = read("validation", min(results.compared_images, SWEPT_IMAGES))
     for name, model in context.models.items():
+        make = starting_fields(model, "generated")
+        whole = progress(make, images, steps)  # first, so that no compared run pays for loading kernels
+        curves = compare(model, compared, swept, steps)
         results.models[name] = Refinement(
-            **progress(starting_fields(model, "generated"), images, steps).model_dump(),
+            **whole.model_dump(),
             weights=model(images[0]).weight_count,
             between=between_pixels(model, images, steps),
-            curves=compare(model, compared, swept, steps),
+            curves=curves,
+            timed_adam=adam_in_time(make, compared, swept, *curves[:2]),
         )
     return results
 
 
-def progress(make: FieldMaker, batches: Sequence[Tensor], steps: int, **options: Any) -> Progress:
-    """Refine the fields that `make` gives for the batches; `options` go to `refine`."""
+def progress(
+    make: FieldMaker, batches: Sequence[Tensor], steps: int, until: float = math.inf, **options: Any
+) -> Progress:
+    """Refine the fields that `make` gives for the batches; `options` go to `refine`.
+
+    The curve ends with the step that passes `until` seconds an image.
+    """
     curves, clocks = zip(*(_timed(make(images), images, steps, options) for images in batches), strict=True)
     per_image = torch.cat(curves, dim=1)
     seconds = torch.stack(clocks).sum(0) / per_image.shape[1]
-    return Progress(psnr=per_image.mean(1).tolist(), seconds=seconds.tolist())
+    if late := (seconds >= until).nonzero().flatten().tolist():
+        per_image, seconds = per_image[: late[0] + 1], seconds[: late[0] + 1]
+    inexact_steps = (per_image < MAX_PSNR).sum(0).tolist()  # each image's curve only rises
+    return Progress(
+        psnr=per_image.mean(1).tolist(),
+        seconds=seconds.tolist(),
+        last=per_image[-1].tolist(),
+        exact_steps=[step if step < len(per_image) else None for step in inexact_steps],
+    )
 
 
 def compare(
@@ -69,6 +88,20 @@ def compare(
     return curves
 
 
+def adam_in_time(
+    make: FieldMaker, batches: Sequence[Tensor], validation: Sequence[Tensor], ours: Curve, adam: Curve
+) -> Curve:
+    """Adam for at least as long as `ours` took, at its best rate for that many steps."""
+    seconds = ours.seconds[-1]
+    steps = math.ceil((len(adam.seconds) - 1) * seconds / adam.seconds[-1])
+    rate = best_adam_rate(make, validation, steps, adam.rate or ADAM_RATE)
+    while True:
+        steps += 1 + steps // 3  # the estimate may fall short
+        measured = progress(make, batches, steps, seconds, method="adam", rate=rate)
+        if measured.seconds[-1] >= seconds:
+            return Curve(method="adam", start="generated", rate=rate, **measured.model_dump())
+
+
 def starting_fields(model: Hypernetwork, start: Start) -> FieldMaker:
     if start == "generated":
         return partial(model, levels=model.levels)
@@ -80,17 +113,19 @@ def starting_fields(model: Hypernetwork, start: Start) -> FieldMaker:
     return partial(_with_base_weights, model, source)
 
 
-def best_adam_rate(make: FieldMaker, batches: Sequence[Tensor], steps: int) -> float:
-    """Double or halve the default rate until both neighbours score less."""
+def best_adam_rate(
+    make: FieldMaker, batches: Sequence[Tensor], steps: int, first: float = ADAM_RATE
+) -> float:
+    """Double or halve the `first` rate until both neighbours score less."""
 
     @cache
     def score(doublings: int) -> float:
-        return progress(make, batches, steps, method="adam", rate=ADAM_RATE * 2**doublings).psnr[-1]
+        return progress(make, batches, steps, method="adam", rate=first * 2**doublings).psnr[-1]
 
     best, way = 0, 1 if score(1) > score(0) else -1
     while abs(best) < MOST_DOUBLINGS and score(best + way) > score(best):
         best += way
-    return ADAM_RATE * 2.0**best
+    return first * 2.0**best
 
 
 def between_pixels(

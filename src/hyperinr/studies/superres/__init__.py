@@ -7,7 +7,7 @@ from pydantic import BaseModel, Field
 
 from hyperinr.metrics.scores import Scores
 from hyperinr.registry import register
-from hyperinr.studies.results import Figures, ImageResults
+from hyperinr.studies.results import Figures, ImageResults, capped, difference
 from hyperinr.studies.study import Context, Needs, Study
 
 if TYPE_CHECKING:
@@ -15,8 +15,9 @@ if TYPE_CHECKING:
     from hyperinr.settings.data import DataSettings
     from hyperinr.studies.page.page import Page
 
-# The inputs of super-resolution, which `degradations` makes.
+# The inputs of super-resolution: the data's own, or those that `degradations` makes.
 CLEAN = "clean"
+PAIRS = "real pairs"
 REAL_FILES = {
     "jpeg75": "JPEG, quality 75",
     "jpeg90": "JPEG, quality 90",
@@ -36,7 +37,11 @@ class Trial(NamedTuple):
     side: int | None
     """Of the true image, a central crop of a test image; None for the whole test images."""
     input: str = CLEAN
-    """Or one of REAL_FILES."""
+    """Or PAIRS, or one of REAL_FILES."""
+
+    @property
+    def is_main(self) -> bool:
+        return self.input not in REAL_FILES
 
     @property
     def label(self) -> str:
@@ -48,10 +53,15 @@ class Enlargement(BaseModel):
     bicubic: Scores
     lanczos: Scores
     models: dict[str, Scores]
+    samples: dict[str, dict[str, float | None]] = {}
+    """The PSNR of the images that are shown, by a word for their rank and by method."""
+
+    @property
+    def scores(self) -> list[Scores]:
+        return [*self.models.values(), self.bicubic, self.lanczos]
 
     def gain(self, scores: Scores) -> float | None:
-        ours, theirs = scores.psnr, self.bicubic.psnr
-        return None if ours is None or theirs is None else ours - theirs
+        return difference(capped(scores.psnr), capped(self.bicubic.psnr))
 
 
 class SuperresResults(ImageResults):
@@ -63,8 +73,8 @@ class SuperresResults(ImageResults):
         for row in self.enlargements:
             scale, side, kind = row.trial
             for name, scores in row.models.items():
-                figures = found.setdefault(name, {})
-                if kind != CLEAN:
+                figures = found.setdefault(name, self.duel_figures(name))
+                if not row.trial.is_main:
                     figures |= {f"real_{kind}_psnr": scores.psnr, f"real_{kind}_gain": row.gain(scores)}
                     continue
                 prefix = f"x{scale}_" if side else f"whole_x{scale}_"
@@ -82,10 +92,14 @@ class Superres(Study):
     task = "super_resolution"
     uses_lpips = True
     results_type = SuperresResults
-    headlines = {"x*_gain": "dB over bicubic at that scale, on the test images"}
+    headlines = {
+        "x*_gain": "dB over bicubic at that scale, on the test images",
+        "x*_over_start": "dB that fine-tuning gained, on whole test images",
+        "x*_over_champion": "the same over the champion that it challenged",
+    }
 
     scales: list[Annotated[int, Field(ge=2, le=32)]] | None = Field(None, min_length=1)
-    """Enlargements to test; null is each model's trained scales and twice the largest."""
+    """Enlargements to test, unless the data are pairs; null is the trained ones and twice the largest."""
     images: int | None = Field(None, ge=1)
     """Test images to score; null is all."""
     lpips_images: int | None = Field(64, ge=1)

@@ -1,13 +1,10 @@
 """Super-resolution in the report: tables, sliders and crops."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
-import numpy as np
-
-from hyperinr.io.images.picture import Picture
 from hyperinr.metrics.scores import BICUBIC, LANCZOS, TRUE_IMAGE
+from hyperinr.studies.fine_tuning.section import write_duels
 from hyperinr.studies.page.galleries import Plate, Samples, as_pictures, brightening
 from hyperinr.studies.page.page import Page
 from hyperinr.studies.page.tables import (
@@ -15,127 +12,117 @@ from hyperinr.studies.page.tables import (
     METHOD,
     MODEL,
     NUMBERS,
+    PSNR,
+    SSIM,
+    VALIDATION,
+    Cell,
     Column,
     Table,
-    quality,
-    quality_columns,
+    card_figure,
+    decibels,
+    lpips_column,
 )
-from hyperinr.studies.results import read_samples
-from hyperinr.studies.superres import CLEAN, REAL_FILES, WHOLE_SIDE, Enlargement, SuperresResults
+from hyperinr.studies.results import capped, difference, read_samples
+from hyperinr.studies.superres import REAL_FILES, WHOLE_SIDE, Enlargement, SuperresResults
 
 RESIDUAL_GAIN = 4
-CROPS = 3
-CROP_SIDE = 64
 GAIN = Column("Gain (dB)", "+.2f")
 
 
-@dataclass(frozen=True)
-class Enlarged:
-    """One trial of super-resolution."""
-
-    crops: Plate
-    mosaics: dict[str, Picture]
-    """Bicubic's samples and the first model's, each as one picture, for the slider."""
-    gain: int
-
-
 def write(results: SuperresResults, page: Page) -> None:
-    clean, enlarged = [row for row in results.enlargements if row.trial.input == CLEAN], {}
-    for row in clean:
-        label = row.trial.label
-        enlarged[label] = make_enlarged(read_samples(page.folder, label), list(row.models))
+    main, galleries = [row for row in results.enlargements if row.trial.is_main], []
+    for row in sorted(main, key=lambda row: row.trial.side is not None):
+        samples, shown = read_samples(page.folder, row.trial.label), page.shown(row.models)
+        crops, residuals = make_crops(samples, list(row.models))
+        baselines = {method: crops[method] for method in (TRUE_IMAGE, BICUBIC, LANCZOS)}
         for name in row.models:
-            methods = [TRUE_IMAGE, BICUBIC, LANCZOS, name, residual_of(name)]
-            page.save_picture(name, label, {method: enlarged[label].crops[method] for method in methods})
-    _headline(clean, page)
+            plate = baselines | {name: crops[name], "its residual": residuals[name]}
+            page.save_picture(name, row.trial.label, plate)
+        plate = dict(baselines)
+        for name in shown:
+            rivals = {duel.rival.method: duel.role for duel in results.duels if duel.model.method == name}
+            label = page.groups[name].label
+            plate |= {
+                f"{role} of {label}": crops[method] for method, role in rivals.items() if method in crops
+            }
+            plate |= {name: crops[name], f"residual of {label}": residuals[name]}
+        galleries.append((row, page.best(row.models).first, crops, plate, brightening(samples)))
+    write_duels(results.duels, page)
+    if main:
+        _headline(main, page)
     page.template(
         Path(__file__).with_suffix(".html"),
         superres=results,
-        clean=clean,
-        enlarged=enlarged,
-        table=_super_resolution(results, page, whole=False),
-        whole_table=_super_resolution(results, page, whole=True),
+        main=main,
+        galleries=galleries,
+        table=_super_resolution([row for row in main if row.trial.side], results, page),
+        whole=_by_scale("super-resolution-whole", [row for row in main if not row.trial.side]),
         real_files=_real_files(results, page),
         WHOLE_SIDE=WHOLE_SIDE,
         RESIDUAL_GAIN=RESIDUAL_GAIN,
+        BICUBIC=BICUBIC,
+        TRUE_IMAGE=TRUE_IMAGE,
     )
 
 
-def _headline(clean: list[Enlargement], page: Page) -> None:
-    for name, record in page.records.items():
-        rows = [row for row in clean if name in row.models]
-        for row in sorted(rows, key=lambda row: row.trial.scale != record.settings.model_dump().get("scale")):
-            if (gain := row.gain(row.models[name])) is not None:
-                title, detail = f"Enlarged x{row.trial.scale}", f"{name}, {gain:+.2f} dB against bicubic"
-                baselines = {"bicubic": f"{row.bicubic.psnr:.2f} dB", "Lanczos": f"{row.lanczos.psnr:.2f} dB"}
-                page.headline(title, f"{row.models[name].psnr:.2f}", "dB", detail, baselines)
-                return
-
-
-def make_enlarged(samples: Samples, models: Sequence[str]) -> Enlarged:
+def make_crops(samples: Samples, models: Sequence[str]) -> tuple[Plate, Plate]:
+    """Each method's pictures, and what each model adds to bicubic."""
     gain = brightening(samples)
-    shown = {method: samples[method] * gain for method in [TRUE_IMAGE, BICUBIC, *models, LANCZOS]}
-    mosaics = {method: _mosaic(shown[method]) for method in (BICUBIC, models[0])}
-    shown |= {residual_of(name): 0.5 + RESIDUAL_GAIN * (shown[name] - shown[BICUBIC]) for name in models}
-    windows = [_hardest(error) for error in np.square(shown[BICUBIC] - shown[TRUE_IMAGE])[:CROPS]]
-    crops = {
-        method: as_pictures(np.stack([images[index][window] for index, window in enumerate(windows)]))
-        for method, images in shown.items()
-    }
-    return Enlarged(crops, mosaics, gain)
-
-
-def residual_of(model: str) -> str:
-    return f"residual of {model}"
-
-
-def _hardest(error: np.ndarray) -> tuple[slice, slice]:
-    """The crop with the most error; a photo's centre may be blank."""
-    tops, lefts = (range(0, max(side - CROP_SIDE, 0) + 1, 16) for side in error.shape[:2])
-    windows = [np.s_[top : top + CROP_SIDE, left : left + CROP_SIDE] for top in tops for left in lefts]
-    return max(windows, key=lambda window: error[window].sum())
-
-
-def _mosaic(images: np.ndarray) -> Picture:
-    rows = 2 if len(images) >= 4 else 1
-    columns = len(images) // rows
-    grid = np.vstack([np.hstack(list(images[row * columns :][:columns])) for row in range(rows)])
-    return as_pictures(grid[None])[0]
-
-
-def _super_resolution(results: SuperresResults, page: Page, *, whole: bool) -> Table:
-    psnr, *others = quality_columns(results)
-    table = Table(
-        "super-resolution" + "-whole" * whole,
-        [METHOD, Column("Scale"), psnr, GAIN, *others, NUMBERS, *COSTS][: 5 if whole else None],
+    residuals = {name: 0.5 + RESIDUAL_GAIN * gain * (samples[name] - samples[BICUBIC]) for name in models}
+    return (
+        {method: as_pictures(gain * images) for method, images in samples.items()},
+        {name: as_pictures(images) for name, images in residuals.items()},
     )
-    for row in results.enlargements:
-        if row.trial.input == CLEAN and whole == (row.trial.side is None):
-            for scores in [*row.models.values(), row.bicubic, row.lanczos]:
-                name, numbers, decibels, *rest = quality(scores)
-                gain = "" if scores is row.bicubic else row.gain(scores)
-                cells = [name, f"x{row.trial.scale}", decibels, gain, *rest, numbers]
-                table.rows.append([*cells, *page.costs(scores.method)][: len(table.columns)])
-    return table
+
+
+def _headline(main: list[Enlargement], page: Page) -> None:
+    group = page.best(name for name in page.records if any(name in row.models for row in main))
+    scale = group.record.settings.model_dump().get("scale")
+    row = min((row for row in main if group.first in row.models), key=lambda row: row.trial.scale != scale)
+    psnr, beside = group.mean(lambda name: capped(row.models[name].psnr)), {}
+    for title, theirs in ("bicubic", capped(row.bicubic.psnr)), ("Lanczos", capped(row.lanczos.psnr)):
+        gain = difference(psnr, theirs)
+        beside[f"over {title} ({decibels(theirs)})"] = "" if gain is None else decibels(gain, "+.2f")
+    best = "Best on validation: " * (len(page.groups_of(row.models)) > 1)
+    detail = f"{best}{group.title}. Test PSNR{', from real inputs' * bool(page.data.pair_scale)}."
+    page.headline(f"Enlarged x{row.trial.scale}", *card_figure(psnr), detail, beside)
+
+
+def _super_resolution(rows: list[Enlargement], results: SuperresResults, page: Page) -> Table:
+    table = _by_scale("super-resolution", rows)
+    table.columns += [lpips_column(results), NUMBERS, *VALIDATION, *COSTS]
+    for cells, one in zip(table.rows, (one for row in rows for one in row.scores), strict=True):
+        cells += [one.lpips, one.numbers, *page.validation(one.method), *page.costs(one.method)]
+    return page.mark_lpips(table, results)
 
 
 def _real_files(results: SuperresResults, page: Page) -> Table:
-    psnr, ssim, _ = quality_columns(results)
-    baselines = [
-        Column("Bicubic (dB)", ".2f"),
-        Column("Lanczos (dB)", ".2f"),
-        Column("Bicubic's SSIM", ".4f"),
-    ]
-    table = Table(
-        "real-files",
-        [MODEL, Column("Input"), GAIN, psnr, *baselines[:2], ssim, baselines[2], Column("Images")],
-    )
+    baselines = [Column("Bicubic (dB)", ".2f"), Column("Lanczos (dB)", ".2f")]
+    columns = [GAIN, PSNR, *baselines, SSIM, Column("Bicubic's SSIM", ".4f"), Column("Images")]
+    table = Table("real-files", [MODEL, Column("Input"), *columns])
     for model in page.records:
         for row in results.enlargements:
-            if row.trial.input != CLEAN and (scores := row.models.get(model)):
-                decibels = row.gain(scores), scores.psnr, row.bicubic.psnr, row.lanczos.psnr
+            if not row.trial.is_main and (scores := row.models.get(model)):
+                psnr = [capped(one.psnr) for one in (scores, row.bicubic, row.lanczos)]
                 images = f"{scores.images:,} " + (f"of {row.trial.side} px" if row.trial.side else "whole")
-                table.rows.append(
-                    [model, REAL_FILES[row.trial.input], *decibels, scores.ssim, row.bicubic.ssim, images]
-                )
+                cells: list[Cell] = [model, REAL_FILES[row.trial.input], row.gain(scores), *psnr]
+                table.rows.append([*cells, scores.ssim, row.bicubic.ssim, images])
     return table
+
+
+def _by_scale(name: str, rows: list[Enlargement]) -> Table:
+    return Table(
+        name,
+        [METHOD, Column("Scale"), PSNR, GAIN, SSIM],
+        [
+            [
+                one.method,
+                f"x{row.trial.scale}",
+                capped(one.psnr),
+                "" if one is row.bicubic else row.gain(one),
+                one.ssim,
+            ]
+            for row in rows
+            for one in row.scores
+        ],
+    )
