@@ -67,7 +67,8 @@ def test_without_whole_images_the_patches_of_a_file_count_as_one(make_model, tmp
     start, truth = make_model(seed=1, **LOCAL), data.batch("test", slice(None))
     save_model(start, tmp_path / "models" / "a" / "start")
     save_model(make_model(**ENLARGING), tmp_path / "models" / "a" / "champion")
-    save_model(study.models["same"], tmp_path / "models" / "same" / "start")
+    for role in "start", "champion":
+        save_model(study.models["same"], tmp_path / "models" / "same" / role)
 
     study.report()
 
@@ -76,4 +77,5 @@ def test_without_whole_images_the_patches_of_a_file_count_as_one(make_model, tmp
     by_file = np.reshape(ours - theirs, (2, 3)).mean(1)
     assert (duel.gain, duel.margin) == pytest.approx((by_file.mean(), 12.706 * stats.sem(by_file)), abs=0.01)
     assert "same its start +0.00 ± 0.00 no clear difference" in study.page.text
+    assert "same is the champion already" in study.page.text
     assert "patches of 2 test images" in study.page.text and "champion of a was not scored" in study.page.text

@@ -33,10 +33,12 @@ class Rivals:
                 digest = hashlib.sha256((folder / MODEL_FILE).read_bytes()).digest()
                 if (label := by_weights.setdefault(digest, f"{role} of {name}")) not in self.models:
                     self.models[label] = load_model(folder, context.device)
-                if _can_stand_in(self.models[label], model, context.data.channels):
-                    self.roles.append((name, role, label))
-                else:
+                if not _can_stand_in(self.models[label], model, context.data.channels):
                     results.note(f"The {role} of {name} was not scored: it has another task or input.")
+                elif role == "champion" and _are_same(self.models[label], model):
+                    results.note(f"{name} is the champion already.")
+                else:
+                    self.roles.append((name, role, label))
 
     def of(self, names: Collection[str]) -> dict[str, Hypernetwork]:
         return {label: self.models[label] for name, _, label in self.roles if name in names}
@@ -66,6 +68,11 @@ class Rivals:
                 wins=sum(one > 0 for one in gains),
                 are_patches=source_file(images[0]) != images[0],
             )
+
+
+def _are_same(rival: Hypernetwork, model: Hypernetwork) -> bool:
+    theirs = rival.state_dict()
+    return all(key in theirs and weights.equal(theirs[key]) for key, weights in model.state_dict().items())
 
 
 def _can_stand_in(rival: Hypernetwork, model: Hypernetwork, channels: int) -> bool:
