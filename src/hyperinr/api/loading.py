@@ -25,6 +25,7 @@ def load(model: str | PathLike[str] = DEFAULT_ENCODER, device: str = "cpu") -> H
 def fit(
     image: Any,
     *,
+    mask: Any = None,
     backbone: str | Mapping[str, Any] = DEFAULT_BACKBONE,
     steps: int = DEFAULT_STEPS,
     optimizer: str = DEFAULT_OPTIMIZER,
@@ -34,11 +35,12 @@ def fit(
 ) -> Field:
     """Train a field on one image, in any form that a model takes, with no hypernetwork.
 
+    With a `mask`, only the pixels where it is True count, and the others have no effect.
     The best step is returned. If the fit diverged after it, the `hyperinr` logger warns of that.
     """
     place = pick_device(device)
     return fit_image(
-        image, place, backbone=backbone, steps=steps, optimizer=optimizer, seed=seed, progress=progress
+        image, place, mask=mask, backbone=backbone, steps=steps, optimizer=optimizer, seed=seed, progress=progress
     ).field
 
 

@@ -18,6 +18,9 @@ from hyperinr.io.jobs.plans import plan_outputs
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("source", type=Path, metavar="IMAGE")
     options.add_output(parser, "an .inr file")
+    parser.add_argument(
+        "--mask", type=Path, metavar="FILE", help="an image that is white where pixels are known; the rest are filled"
+    )
     default = "(default: %(default)s)"
     parser.add_argument(
         "--backbone", default=choices.DEFAULT_BACKBONE, help=f"any backbone.kind, such as siren {default}"
@@ -37,12 +40,14 @@ def run(args: Namespace) -> None:
         raise UsageError(f"{args.source} is a folder, and `fit` takes one image.")
     plan = plan_outputs(args.source, args.output, IMAGE_SUFFIXES, field_name, overwrite=args.overwrite)
     target = plan.targets[args.source]
+    assert isinstance(target, Path)
     if target.suffix.lower() != FIELD_SUFFIX:
         raise UsageError(f"Cannot write {args.output}: the name of a field must end in {FIELD_SUFFIX}.")
     target.parent.mkdir(parents=True, exist_ok=True)  # so that a wrong path fails before the fit, not after
 
     from hyperinr.fitting.networks import parameter_count
     from hyperinr.fitting.single_image import fit_image
+    from hyperinr.io.images.masks import known_batch
     from hyperinr.io.images.reading import read_picture
     from hyperinr.metrics.pixels import psnr
     from hyperinr.models.devices import keep_freed_memory, pick_device
@@ -52,13 +57,17 @@ def run(args: Namespace) -> None:
     announce(device)
     keep_freed_memory()
     fit = fit_image(
-        picture, device, backbone=args.backbone, steps=args.steps, optimizer=args.optimizer, progress=True
+        picture, device, mask=args.mask, backbone=args.backbone, steps=args.steps, optimizer=args.optimizer, progress=True
     )
     fit.field.save(target)
+    truth, known, _ = known_batch(picture, picture.channels, args.mask)
+    result = fit.field.render().cpu()
+    if known is not None:
+        result, truth = (images[..., known[0, 0]][:, :, None] for images in (result, truth))
     record = {
         "device": str(device),
         "written": [str(target)],
-        "psnr": float(psnr(fit.field.render().cpu(), picture.colour(picture.channels)[None])),
+        "psnr": float(psnr(result, truth)),
         "parameters": parameter_count(fit.field),
         "best_step": fit.best.step,
         "last_step": fit.checks[-1].step,

@@ -44,26 +44,27 @@ def peak_rate(kind: object, optimizer: str, steps: int) -> float:
     return RATE * (min(max(400 / steps, 1), 16) if (kind, optimizer) == ("ffsiren", "soap") else 1)
 
 
-def default_network(choice: str | Mapping[str, Any], image: Tensor) -> tuple[Network, Size]:
+def default_network(choice: str | Mapping[str, Any], image: Tensor, known: float = 1.0) -> tuple[Network, Size]:
     """A random network for `image`, (channels, height, width), and the strides of its batches.
 
-    `choice` is a backbone's name, or its `kind` and settings.
+    `choice` is a backbone's name, or its `kind` and settings. `known` is the share of the pixels to be fitted.
     """
+    band = known**1.5  # the frequencies that suit all pixels would ring where some are hidden
     keys = {"kind": choice} if isinstance(choice, str) else dict(choice)
     kind = Backbone.registry.find(keys.pop("kind", "siren"), "backbone")
     if kind.encode is Fourier.encode and not keys:  # the lattice chooses its own size and frequencies
-        return _lattice_network(kind(), image)
+        return _lattice_network(kind(), image, band)
     sized = {"width": min(max(math.isqrt(image.numel()), 32), MOST_DENSE_UNITS), "depth": DENSE_DEPTH}
     is_plain_siren = issubclass(kind, Siren) and kind.encode is Backbone.encode and "frequency" not in keys
     backbone = kind.parse(sized | ({"frequency": HIDDEN_OMEGA} if is_plain_siren else {}) | keys, "backbone.")
-    return _dense_network(backbone, image, follows_size=is_plain_siren)
+    return _dense_network(backbone, image, band if is_plain_siren else None)
 
 
-def _lattice_network(backbone: Backbone, image: Tensor) -> tuple[Network, Size]:
+def _lattice_network(backbone: Backbone, image: Tensor, band: float) -> tuple[Network, Size]:
     channels, *size = image.shape
     density = min(DENSITY[channels], math.sqrt(MOST_FEATURES / 4 / math.prod(size)))
     counts = [min(max(math.ceil(side * density), 3), MOST_FREQUENCIES) for side in size]
-    down, across = map(_frequencies, size, counts)
+    down, across = map(_frequencies, size, counts, (band, band))
     # Amplitudes fall with the frequency, as those of photographs do. A unit's sum has a deviation of 1.5.
     falling = 1 / torch.hypot(down.repeat(2)[:, None], across.repeat(2)).clamp(min=1)
     first = torch.randn(LATTICE_UNITS, *falling.shape) * falling * (3 / falling.norm())
@@ -84,25 +85,26 @@ def _lattice_network(backbone: Backbone, image: Tensor) -> tuple[Network, Size]:
     return network, (rows, columns)
 
 
-def _frequencies(side: int, count: int) -> Tensor:
+def _frequencies(side: int, count: int, band: float) -> Tensor:
     """A Fourier series whose last few terms spread out, to at most twice its own top frequency.
 
     The series' period is a little longer than the image, so that opposite edges need not meet.
     """
     order, spacing = torch.arange(count) + 0.5, math.pi * count / (count + 0.75)
-    top = min(2 * spacing * count, HIGHEST_FREQUENCY * math.pi * (side - 1) / 2)
+    top = min(2 * spacing * count, band * HIGHEST_FREQUENCY * math.pi * (side - 1) / 2)
     spacing = min(spacing, top / count)
     return spacing * order + (top - spacing * count) * (order / count) ** 10
 
 
-def _dense_network(backbone: Backbone, image: Tensor, *, follows_size: bool) -> tuple[Network, Size]:
+def _dense_network(backbone: Backbone, image: Tensor, band: float | None) -> tuple[Network, Size]:
+    """With a `band`, the first layer's frequencies follow the image's size."""
     (_, height, width), units = image.shape, backbone.width
     mlp = Mlp(backbone, backbone.encoding_matrix())
     first, *hidden, _ = backbone.initial_layers(len(image), mlp.matrix)
     omega = backbone.omega(1)
-    if follows_size:
+    if band:
         # Frequencies reach a fifth of each axis's Nyquist frequency, or less in a large image.
-        reach = 0.65 * min(MOST_DENSE_UNITS / math.sqrt(height * width), 1) / omega
+        reach = 0.65 * band * min(MOST_DENSE_UNITS / math.sqrt(height * width), 1) / omega
         first *= reach * torch.tensor([width - 1, height - 1, max(width, height)])
     rates = [3 / omega, *[6 / math.sqrt(units) / omega] * len(hidden), 10 / units]
     network = DenseNetwork(mlp, [first, *hidden, _output_layer(image, units)], rates, image.device)

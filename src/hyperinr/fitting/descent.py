@@ -64,8 +64,11 @@ class Fit:
         return end > RELAPSE * max(self.best.error, EXACT) or end > self.checks[0].error
 
 
-def descend(network: Network, image: Tensor, recipe: Recipe, *, seed: int = 0, progress: bool = False) -> Fit:
-    """Fit `image`, (channels, height, width). It ends early at an exact fit, or one that is not finite."""
+def descend(network: Network, image: Tensor, recipe: Recipe, *, known: Tensor | None = None, seed: int = 0, progress: bool = False) -> Fit:
+    """Fit `image`, (channels, height, width), or its `known` pixels, (height, width).
+
+    It ends early at an exact fit, or one that is not finite.
+    """
     began, size, device = time.perf_counter(), (image.shape[1], image.shape[2]), image.device
     y, x = (pixel_centres((1, side), range(1), range(side), device)[:, 0] for side in size)
     generator = torch.Generator().manual_seed(seed)
@@ -80,21 +83,24 @@ def descend(network: Network, image: Tensor, recipe: Recipe, *, seed: int = 0, p
     def measure(rows: Tensor, columns: Tensor, *, learns: bool) -> Tensor:
         """The error on these pixels. If it `learns`, the parameters get their gradients."""
         wanted = image[:, rows[:, None], columns]
+        counted = torch.ones_like(wanted[0]) if known is None else known[rows[:, None], columns].float()
+        shares = counted / (len(image) * counted.sum().clamp(min=1))
         band, results = max(network.points_at_once // len(columns), 1), []
-        for down, part in zip(y[rows].split(band), wanted.split(band, dim=1), strict=True):
+        for down, part, share in zip(y[rows].split(band), wanted.split(band, 1), shares.split(band), strict=True):
             with torch.set_grad_enabled(learns):
                 result = network(down, x[columns])
                 if learns:
-                    ((result - part).square().sum() / wanted.numel()).backward()
+                    ((result - part).square() * share).sum().backward()
             results.append(result.detach())
         result = torch.cat(results, dim=1)
         if learns and recipe.annealed:
             # The gradient of the logarithm keeps its size, and Adam's running variance, as the error falls.
-            loss = (result - wanted).square().mean() + EXACT
+            loss = ((result - wanted).square() * shares).sum() + EXACT
             for parameter, _ in network.parameters:
                 assert parameter.grad is not None
                 parameter.grad /= loss
-        return (result.clamp(low, high) - wanted).square().mean().where(result.isfinite().all(), math.inf)
+        error = ((result.clamp(low, high) - wanted).square() * shares).sum()
+        return error.where(result.isfinite().all(), math.inf)
 
     checks: list[Check] = []
     best, lowest = network.field(size), math.inf

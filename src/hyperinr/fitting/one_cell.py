@@ -1,6 +1,6 @@
 """Refining a one-cell field, in which every layer belongs to the image."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 import torch
 from torch import Tensor
@@ -26,6 +26,9 @@ BEND_DAMPING = 3e-3
 COLOUR_POWER = 0.8
 REFRESH_GROWTH = 2
 
+Masking = Callable[[Tensor], Tensor]
+"""Sets hidden pixels to zero."""
+
 
 class OneCell:
     """Directions come from K-FAC (Martens and Grosse, 2015), on errors with their detail and hue raised.
@@ -41,7 +44,8 @@ class OneCell:
     lefts: list[Tensor]
     rights: list[Tensor | None]
 
-    def __init__(self, field: Field, size: Size) -> None:
+    def __init__(self, field: Field, size: Size, masked: Masking) -> None:
+        self.masked = masked
         # At a fractional scale, a residual field is evaluated on a finer grid and then filtered.
         self.rendered, size = size, field.sampled_size(size)
         self.field, self.size, self.mlp, layers = field, size, field.mlp_at(size), field.layers()
@@ -86,7 +90,7 @@ class OneCell:
         if step >= self.next_refresh:  # the units change quickly at first, and hardly at all later
             self.next_refresh = max(step + 1, step * REFRESH_GROWTH)
             self._refresh(errors.square().mean(dim=(1, 2, 3)))
-        raised = (self.colours @ self.colours @ _sharpened(errors).flatten(2)).view_as(errors)
+        raised = (self.colours @ self.colours @ self.masked(_sharpened(errors)).flatten(2)).view_as(errors)
         direction = [
             left @ (gradient if right is None else gradient @ right)
             for left, gradient, right in zip(self.lefts, self.gradient(raised), self.rights, strict=True)

@@ -12,12 +12,12 @@ from torch import Tensor
 
 from hyperinr.errors import UsageError
 from hyperinr.fitting.many_cells import ManyCells
-from hyperinr.fitting.one_cell import OneCell
+from hyperinr.fitting.one_cell import Masking, OneCell
 from hyperinr.inr.field import Field, Size
 from hyperinr.inr.grid import GridField
 from hyperinr.inr.residual import ResidualField
-from hyperinr.io.images.batches import as_batch
 from hyperinr.io.images.levels import restore, stretch
+from hyperinr.io.images.masks import known_batch
 from hyperinr.memory import require_memory
 
 METHODS = ("preconditioned", "adam")
@@ -59,6 +59,7 @@ def refine(
     steps: int = 50,
     on_step: Callable[[int, Tensor], None] | None = None,
     *,
+    mask: Any = None,
     method: str = "preconditioned",
     rate: float | None = None,
 ) -> Field:
@@ -66,28 +67,34 @@ def refine(
 
     `images` are what `field` should render, in any form that a model takes. `on_step` gets each step from 0
     and the (batch,) lowest mean squared error so far. The method "adam" is a reference, and takes a `rate`.
+    With a `mask`, only the pixels where it is True count, and the others have no effect.
     """
     with torch.inference_mode(False), torch.no_grad(), torch.autocast(field.device.type, enabled=False):
-        target = as_batch(images, field.channels)[0].to(field.device)
+        target, known, _ = known_batch(images, field.channels, mask)
+        target, known = target.to(field.device), None if known is None else known.to(field.device)
         _check(field, target, steps, method, rate)
         size = target.shape[2], target.shape[3]
         _check_memory(field, size)
         bare, stretched = replace(field, levels=None), stretch(target, field.levels)
-        network = field.network
+        network, share = field.network, 1 if known is None else known.float().mean(dim=(1, 2, 3))
+
+        def masked(errors: Tensor) -> Tensor:
+            return errors if known is None else errors.where(known, 0)
+
         problem: Problem = (
-            ManyCells(bare, size, network.cell) if isinstance(network, GridField) else OneCell(bare, size)
+            ManyCells(bare, size, network.cell) if isinstance(network, GridField) else OneCell(bare, size, masked)
         )
         descent = (
-            _adam(problem, stretched, rate or ADAM_RATE)
+            _adam(problem, stretched, masked, rate or ADAM_RATE)
             if method == "adam"
-            else _preconditioned(problem, stretched)
+            else _preconditioned(problem, stretched, masked)
         )
         best: list[Tensor] = []
         lowest = target.new_full((len(field),), torch.inf)
         for step in range(steps + 1):
             if reached := next(descent, None):
                 weights, output = reached
-                error = _mean_square(restore(output, field.levels).clamp(0, 1) - target)
+                error = _mean_square(masked(restore(output, field.levels).clamp(0, 1) - target)) / share
                 best = _where(error < lowest, weights, best or weights)
                 lowest = torch.fmin(error, lowest)
             if on_step:
@@ -95,7 +102,7 @@ def refine(
         return field.with_layers(problem.layers(best))
 
 
-def _preconditioned(problem: Problem, target: Tensor) -> Steps:
+def _preconditioned(problem: Problem, target: Tensor, masked: Masking) -> Steps:
     """Each step is the mix of a new direction and the last step that would best cancel the errors."""
     weights = problem.start()
     output = problem.render(weights)
@@ -103,11 +110,11 @@ def _preconditioned(problem: Problem, target: Tensor) -> Steps:
     trust = target.new_ones(len(target))
     for step in count():
         yield weights, output
-        errors = target - output
+        errors = masked(target - output)
         if not (unfinished := _mean_square(errors) > EXACT).any():
             return
         direction, change = problem.propose(errors, step)
-        new, old = unfinished * trust * _least_squares(change, last_change, errors)
+        new, old = unfinished * trust * _least_squares(masked(change), masked(last_change), errors)
         last_move = [
             move.mul_(_each(old, move)).addcmul_(part, _each(new, part))
             for move, part in zip(last_move, direction, strict=True)
@@ -115,7 +122,7 @@ def _preconditioned(problem: Problem, target: Tensor) -> Steps:
         del direction
         moved = [part + move for part, move in zip(weights, last_move, strict=True)]
         result = problem.render(moved)
-        better = ~unfinished | (_mean_square(target - result) < _mean_square(errors))
+        better = ~unfinished | (_mean_square(masked(target - result)) < _mean_square(errors))
         last_change, trust = result - output, torch.where(better, 2 * trust, trust / 3).clamp(max=1)
         if not better.all():  # those images stay, forget their last step, and try a shorter one
             moved = _where(better, moved, weights)
@@ -125,7 +132,7 @@ def _preconditioned(problem: Problem, target: Tensor) -> Steps:
         weights, output = moved, result
 
 
-def _adam(problem: Problem, target: Tensor, rate: float) -> Steps:
+def _adam(problem: Problem, target: Tensor, masked: Masking, rate: float) -> Steps:
     weights = problem.start()
     scales = problem.adam_scales(weights)
     # Adam moves unit-free offsets, so that each image can have its own scales in one optimiser.
@@ -134,7 +141,7 @@ def _adam(problem: Problem, target: Tensor, rate: float) -> Steps:
     for step in count(1):
         output = problem.render(weights)
         yield weights, output
-        for move, gradient in zip(moves, problem.gradient(output - target), strict=True):
+        for move, gradient in zip(moves, problem.gradient(masked(output - target)), strict=True):
             move.zero_().grad = gradient.contiguous()
         optimizer.param_groups[0]["lr"] = rate * min(step / WARM_UP_STEPS, 1)
         optimizer.step()

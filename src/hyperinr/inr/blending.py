@@ -5,6 +5,7 @@ A point in a gap blends those two cells with a smoothstep, so values and slopes 
 coordinate runs from -1 to 1 over its patch, and so from -2 to 2 over the two gaps that it reaches.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import torch
@@ -20,6 +21,24 @@ def reach(fraction: Tensor) -> tuple[Tensor, Tensor]:
     """
     share = fraction * fraction * (3 - 2 * fraction)
     return torch.stack([2 * fraction - 2, 2 * fraction]), torch.stack([share, 1 - share])
+
+
+def cells_around(positions: Tensor, grid: Sequence[int]) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+    """The four cells that blend at positions (points, 2), which are x, y in cells from the `grid`'s corner.
+
+    Their rows, their columns, the point's coords in each, and their shares: all (4, points, ...).
+    """
+    gap = (positions.detach() + 0.5).floor()
+    coords, shares = reach(positions + 0.5 - gap)  # (2 cells, points, 2 axes)
+    cell = torch.stack([gap, gap - 1]).long()
+    last = cell.new_tensor(grid[::-1]) - 1
+    shares = shares * ((cell >= 0) & (cell <= last))
+
+    def corners(both: Tensor) -> tuple[Tensor, Tensor]:  # x and y
+        return both[[0, 1, 0, 1], :, 0], both[[0, 0, 1, 1], :, 1]
+
+    column, row = corners(cell.clamp(torch.zeros_like(last), last))
+    return row, column, torch.stack(corners(coords), dim=-1), torch.mul(*corners(shares / shares.sum(dim=0)))
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from typing import Any, Self
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from hyperinr.errors import HyperinrError, UsageError
 from hyperinr.inr.interpolation import bicubic_window
@@ -105,8 +105,7 @@ class Field(ABC):
     @torch.no_grad()
     def picture(self, size: Size | None = None, crop: Crop | None = None) -> Picture:
         """The field's one image, with the depth, alpha and colour profile of the file that it came from."""
-        if len(self) != 1:
-            raise UsageError(f"This field holds {len(self)} images; pick one, as in field[0].picture().")
+        self._require_one_image("picture")
         appearance = self.appearance or Appearance(self.channels)
         size = self.size if size is None else as_size(size)
         rows, columns = _window(size, crop)
@@ -131,6 +130,14 @@ class Field(ABC):
         if coords.dim() != 2 or coords.shape[1] != 2 or not len(coords) or not coords.isfinite().all():
             raise UsageError(f"Coordinates must be finite and (points, 2); got shape {tuple(coords.shape)}.")
         return restore(self.values_at(coords.double().clamp(-1, 1)).mT, self.levels)
+
+    def to_module(self) -> nn.Module:
+        """A trainable copy of the field's one image, from coords (points, 2) to colours (points, channels)."""
+        from hyperinr.inr.module import FieldModule  # which imports every kind of field
+
+        self._require_one_image("to_module")
+        with torch.inference_mode(False), torch.no_grad():
+            return FieldModule(self)
 
     def save(self, path: str | PathLike[str]) -> None:
         from hyperinr.io.inr_files import write_field  # the format holds parts of models, which import fields
@@ -183,6 +190,10 @@ class Field(ABC):
         lowest = self.mlp.scales[0]
         height, width = (old * max(-(-new // old), lowest) for old, new in zip(self.size, size, strict=True))
         return height, width
+
+    def _require_one_image(self, method: str) -> None:
+        if len(self) != 1:
+            raise UsageError(f"This field holds {len(self)} images; pick one, as in field[0].{method}().")
 
     def _select(self, images: slice) -> dict[str, Any]:
         return {"weights": self.weights.select(images)}

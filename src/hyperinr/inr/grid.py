@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from hyperinr.inr.blending import AxisPlan, cell_points, plan_axis, reach
+from hyperinr.inr.blending import AxisPlan, cell_points, cells_around, plan_axis
 from hyperinr.inr.field import POINTS_AT_ONCE, Field, Size
 from hyperinr.inr.folding import fold, paint_gaps
 from hyperinr.inr.mlp import Mlp
@@ -88,18 +88,6 @@ def _planned_pixels(places: Tensor, rows: AxisPlan, columns: AxisPlan) -> Tensor
 
 def _blend_points(mlp: Mlp, layers: list[Tensor], positions: Tensor) -> Tensor:
     """(batch, channels, points) at positions (points, 2): x, y in cells from the layers' first corner."""
-    gap = (positions.detach() + 0.5).floor()
-    coords, shares = reach((positions + 0.5 - gap).float())  # (2 cells, points, 2 axes)
-    cell = torch.stack([gap, gap - 1]).long()
-    last = cell.new_tensor(layers[-1].shape[2:0:-1]) - 1
-    shares = shares * ((cell >= 0) & (cell <= last))
-    shares = shares / shares.sum(dim=0)
-    cell = cell.clamp(torch.zeros_like(last), last)
-
-    def corners(both: Tensor) -> tuple[Tensor, Tensor]:  # x and y, each (4 corners, points)
-        return both[[0, 1, 0, 1], :, 0], both[[0, 0, 1, 1], :, 1]
-
-    column, row = corners(cell)
+    row, column, coords, shares = cells_around(positions, layers[-1].shape[1:3])
     around = [layer if is_shared(layer) else layer[:, row, column] for layer in layers]
-    gain = torch.mul(*corners(shares))[..., None, None]
-    return mlp(around, torch.stack(corners(coords), dim=-1)[..., None], gain).sum(dim=1)[..., 0].mT
+    return mlp(around, coords.float()[..., None], shares.float()[..., None, None]).sum(dim=1)[..., 0].mT
