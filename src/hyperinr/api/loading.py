@@ -40,7 +40,14 @@ def fit(
     """
     place = pick_device(device)
     return fit_image(
-        image, place, mask=mask, backbone=backbone, steps=steps, optimizer=optimizer, seed=seed, progress=progress
+        image,
+        place,
+        mask=mask,
+        backbone=backbone,
+        steps=steps,
+        optimizer=optimizer,
+        seed=seed,
+        progress=progress,
     ).field
 
 

@@ -19,7 +19,10 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("source", type=Path, metavar="IMAGE")
     options.add_output(parser, "an .inr file")
     parser.add_argument(
-        "--mask", type=Path, metavar="FILE", help="an image that is white where pixels are known; the rest are filled"
+        "--mask",
+        type=Path,
+        metavar="FILE",
+        help="an image that is white where pixels are known; the rest are filled",
     )
     default = "(default: %(default)s)"
     parser.add_argument(
@@ -57,7 +60,13 @@ def run(args: Namespace) -> None:
     announce(device)
     keep_freed_memory()
     fit = fit_image(
-        picture, device, mask=args.mask, backbone=args.backbone, steps=args.steps, optimizer=args.optimizer, progress=True
+        picture,
+        device,
+        mask=args.mask,
+        backbone=args.backbone,
+        steps=args.steps,
+        optimizer=args.optimizer,
+        progress=True,
     )
     fit.field.save(target)
     truth, known, _ = known_batch(picture, picture.channels, args.mask)

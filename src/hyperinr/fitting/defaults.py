@@ -44,7 +44,9 @@ def peak_rate(kind: object, optimizer: str, steps: int) -> float:
     return RATE * (min(max(400 / steps, 1), 16) if (kind, optimizer) == ("ffsiren", "soap") else 1)
 
 
-def default_network(choice: str | Mapping[str, Any], image: Tensor, known: float = 1.0) -> tuple[Network, Size]:
+def default_network(
+    choice: str | Mapping[str, Any], image: Tensor, known: float = 1.0
+) -> tuple[Network, Size]:
     """A random network for `image`, (channels, height, width), and the strides of its batches.
 
     `choice` is a backbone's name, or its `kind` and settings. `known` is the share of the pixels to be fitted.

@@ -64,7 +64,15 @@ class Fit:
         return end > RELAPSE * max(self.best.error, EXACT) or end > self.checks[0].error
 
 
-def descend(network: Network, image: Tensor, recipe: Recipe, *, known: Tensor | None = None, seed: int = 0, progress: bool = False) -> Fit:
+def descend(
+    network: Network,
+    image: Tensor,
+    recipe: Recipe,
+    *,
+    known: Tensor | None = None,
+    seed: int = 0,
+    progress: bool = False,
+) -> Fit:
     """Fit `image`, (channels, height, width), or its `known` pixels, (height, width).
 
     It ends early at an exact fit, or one that is not finite.
@@ -86,7 +94,9 @@ def descend(network: Network, image: Tensor, recipe: Recipe, *, known: Tensor | 
         counted = torch.ones_like(wanted[0]) if known is None else known[rows[:, None], columns].float()
         shares = counted / (len(image) * counted.sum().clamp(min=1))
         band, results = max(network.points_at_once // len(columns), 1), []
-        for down, part, share in zip(y[rows].split(band), wanted.split(band, 1), shares.split(band), strict=True):
+        for down, part, share in zip(
+            y[rows].split(band), wanted.split(band, 1), shares.split(band), strict=True
+        ):
             with torch.set_grad_enabled(learns):
                 result = network(down, x[columns])
                 if learns:

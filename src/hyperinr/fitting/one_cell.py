@@ -44,7 +44,7 @@ class OneCell:
     lefts: list[Tensor]
     rights: list[Tensor | None]
 
-    def __init__(self, field: Field, size: Size, masked: Masking) -> None:
+    def __init__(self, field: Field, size: Size, masked: Masking = lambda images: images) -> None:
         self.masked = masked
         # At a fractional scale, a residual field is evaluated on a finer grid and then filtered.
         self.rendered, size = size, field.sampled_size(size)

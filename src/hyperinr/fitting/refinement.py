@@ -82,7 +82,9 @@ def refine(
             return errors if known is None else errors.where(known, 0)
 
         problem: Problem = (
-            ManyCells(bare, size, network.cell) if isinstance(network, GridField) else OneCell(bare, size, masked)
+            ManyCells(bare, size, network.cell)
+            if isinstance(network, GridField)
+            else OneCell(bare, size, masked)
         )
         descent = (
             _adam(problem, stretched, masked, rate or ADAM_RATE)

@@ -38,7 +38,9 @@ class FieldModule(nn.Module):
         is_grid = isinstance(network, GridField)
         layers = [one if is_shared(one) else one[0] if is_grid else one[0, 0, 0] for one in field.layers()]
         low, span = (0, 1) if field.levels is None else field.levels[0].tolist()
-        state = {name: value for name, value in self.backbone.model_dump().items() if isinstance(value, float)}
+        state = {
+            name: value for name, value in self.backbone.model_dump().items() if isinstance(value, float)
+        }
         state |= {"omega": field.mlp.omegas(len(layers)), "fourier": field.mlp.matrix}
         state |= dict.fromkeys(["extent", "base", "bound"])
         if isinstance(network, GridField):
@@ -51,7 +53,9 @@ class FieldModule(nn.Module):
         layers[-1][..., -1] += low
         self.layers = nn.ModuleList(_linear(one) if is_shared(one) else CellLinear(one) for one in layers)
         for name, value in state.items():
-            self.register_buffer(name, None if value is None else torch.as_tensor(value, device=field.device).clone())
+            self.register_buffer(
+                name, None if value is None else torch.as_tensor(value, device=field.device).clone()
+            )
 
     def forward(self, coords: Tensor) -> Tensor:
         coords = coords.clamp(-1, 1)
@@ -59,12 +63,16 @@ class FieldModule(nn.Module):
             values = self._mlp(coords)
         else:
             positions = (coords.double() + 1) / 2 * self.extent
-            row, column, inside, shares = cells_around(positions, self.layers[-1].get_parameter("bias").shape[:2])
+            row, column, inside, shares = cells_around(
+                positions, self.layers[-1].get_parameter("bias").shape[:2]
+            )
             values = (self._mlp(inside, row, column) * shares.to(self.omega)[..., None]).sum(dim=0)
         if self.base is None:
             return values
         pixels = (coords.double() + 1) / 2 * coords.new_tensor(self.base.shape[:0:-1])
-        return bicubic_at(self.base[None], *pixels.T)[0].T + (values if self.bound is None else self.bound * values.tanh())
+        return bicubic_at(self.base[None], *pixels.T)[0].T + (
+            values if self.bound is None else self.bound * values.tanh()
+        )
 
     def _mlp(self, coords: Tensor, *cells: Tensor) -> Tensor:
         units = self.backbone.encode(coords.to(self.omega).mT, self.fourier).mT
@@ -76,7 +84,9 @@ class FieldModule(nn.Module):
 
 
 def _parameters(layer: Tensor) -> tuple[nn.Parameter, nn.Parameter]:
-    weight, bias = (part.clone(memory_format=torch.contiguous_format) for part in (layer[..., :-1], layer[..., -1]))
+    weight, bias = (
+        part.clone(memory_format=torch.contiguous_format) for part in (layer[..., :-1], layer[..., -1])
+    )
     return nn.Parameter(weight), nn.Parameter(bias)
 
 

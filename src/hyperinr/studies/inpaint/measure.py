@@ -66,7 +66,11 @@ def _fitted(given: Tensor) -> Tensor:
 
 
 def _compare(
-    task: Inpainting, data: PreparedData, device: torch.device, rows: np.ndarray, methods: Mapping[str, Method]
+    task: Inpainting,
+    data: PreparedData,
+    device: torch.device,
+    rows: np.ndarray,
+    methods: Mapping[str, Method],
 ) -> Comparison:
     shown = Comparison({})
 
