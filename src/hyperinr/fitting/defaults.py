@@ -49,7 +49,7 @@ def default_network(
 ) -> tuple[Network, Size]:
     """A random network for `image`, (channels, height, width), and the strides of its batches.
 
-    `choice` is a backbone's name, or its `kind` and settings. `known` is the share of the pixels to be fitted.
+    `choice` is a backbone's name, or its `kind` and settings. `known` is the share of its pixels that count.
     """
     band = known**1.5  # the frequencies that suit all pixels would ring where some are hidden
     keys = {"kind": choice} if isinstance(choice, str) else dict(choice)

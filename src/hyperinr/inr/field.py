@@ -132,7 +132,7 @@ class Field(ABC):
         return restore(self.values_at(coords.double().clamp(-1, 1)).mT, self.levels)
 
     def to_module(self) -> nn.Module:
-        """A trainable copy of the field's one image, from coords (points, 2) to colours (points, channels)."""
+        """A trainable copy of one image's field, from coords (points, 2) to colours (points, channels)."""
         from hyperinr.inr.module import FieldModule  # which imports every kind of field
 
         self._require_one_image("to_module")

@@ -267,7 +267,7 @@ class Hypernetwork(nn.Module):
     def _admit(
         self, images: Any, levels: Levels | None = None, mask: Any = None
     ) -> tuple[Tensor, Tensor | None, Appearance | None]:
-        """Any input as a stretched batch with NaN where it is hidden, its levels, and a picture's appearance."""
+        """Any input as a stretched batch with NaN where hidden, its levels, and a picture's appearance."""
         batch, known, appearance = known_batch(images, self.channels, mask, checks_range=levels is None)
         batch = batch.to(self.device)
         if levels is None and not isinstance(images, Tensor) and appearance and appearance.depth == 8:

@@ -100,7 +100,7 @@ class CellDecoder(nn.Module):
         return None
 
     def over_windows(self, pixels: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
-        """A linear layer on the `windows_of` the pixels, as a convolution: (batch, outputs, rows, columns)."""
+        """A linear layer on `windows_of(pixels)`, as a convolution: (batch, outputs, rows, columns)."""
         channels, margin = self.shape.channels, self.shape.margin
         padded = functional.pad(pixels, [margin] * 4, mode="replicate")
         kernel = weight.reshape(-1, channels, *[self.cell + 2 * margin] * 2)

@@ -26,8 +26,11 @@ class Inpainting(Task):
 
     @property
     def title(self) -> str:
-        holes = f", in {self.hole} px squares" * (self.hole > 1)
-        return f"inpainting with {100 * self.hidden:g}% hidden{holes}"
+        return f"inpainting with {self.masks}"
+
+    @property
+    def masks(self) -> str:
+        return f"{100 * self.hidden:g}% hidden" + f", in {self.hole} px squares" * (self.hole > 1)
 
     def draw_mask(self, images: Tensor, generator: torch.Generator | None = None) -> Tensor:
         """(batch, 1, height, width), True where a pixel is known. At least one square of each image is."""

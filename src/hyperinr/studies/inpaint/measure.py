@@ -40,7 +40,7 @@ def measure(study: Inpaint, context: Context) -> InpaintResults:
             comparison.values[FITTED], comparison.samples[FITTED] = fits.values[FITTED], fits.samples[FITTED]
         scores = {method: _row(comparison, method) for method in comparison.values}
         own = {name: scores.pop(name) for name in models}
-        results.trials.append(Trial(title=task.title, label=label, models=own, baselines=scores))
+        results.trials.append(Trial(title=task.masks, label=label, models=own, baselines=scores))
         write_samples(context.folder, label, comparison.samples)
         per_image += [[task.hidden, task.hole, *row] for row in comparison.per_image(data.names("test"))]
     write_csv(context.folder / "images.csv", ["hidden", "hole", "method", "image", *METRICS], per_image)
