@@ -41,6 +41,7 @@ def check_out(output: Path) -> bool:
 
     with suppress(DvcException, OSError), Repo() as repository:
         (locked,) = repository.find_outs_by_path(str(output))
-        locked.checkout(force=True)
-        return True
+        if locked.hash_info:
+            locked.checkout(force=True)
+            return True
     return False
