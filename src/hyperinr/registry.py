@@ -3,6 +3,7 @@
 import importlib
 import pkgutil
 from collections.abc import Callable
+from functools import cached_property
 from typing import Any, Generic, TypeVar
 
 from hyperinr.errors import UsageError
@@ -20,7 +21,6 @@ class Registry(Generic[Part]):
     def __init__(self, noun: str, package: str) -> None:
         self.noun, self._package = noun, package
         self._classes: dict[str, type[Part]] = {}
-        self._has_built_ins = False
 
     def add(self, name: str, part: type[Part]) -> None:
         if not part.__module__.startswith(self._package):
@@ -31,7 +31,10 @@ class Registry(Generic[Part]):
         self._classes[name] = part
 
     def get(self, name: str) -> type[Part] | None:
-        self._import_built_ins()
+        if name not in self._classes and name in self._modules:  # its own module is quicker than all
+            importlib.import_module(f"{self._package}.{name}")
+        if name not in self._classes:
+            self._import_built_ins()
         return self._classes.get(name)
 
     def find(self, name: str, key: str) -> type[Part]:
@@ -52,11 +55,15 @@ class Registry(Generic[Part]):
         self._import_built_ins()
         return sorted(self._classes.items())
 
+    @cached_property
+    def _modules(self) -> list[str]:
+        return [
+            module.name for module in pkgutil.iter_modules(importlib.import_module(self._package).__path__)
+        ]
+
     def _import_built_ins(self) -> None:
-        if not self._has_built_ins:
-            for module in pkgutil.iter_modules(importlib.import_module(self._package).__path__):
-                importlib.import_module(f"{self._package}.{module.name}")
-            self._has_built_ins = True
+        for module in self._modules:
+            importlib.import_module(f"{self._package}.{module}")
 
 
 def register(name: str) -> Callable[[PartClass], PartClass]:

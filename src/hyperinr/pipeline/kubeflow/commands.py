@@ -1,5 +1,6 @@
 """The commands of pipeline.py: compile the Kubeflow DAG, run it on this machine, or submit it."""
 
+import gc
 import os
 import sys
 import tempfile
@@ -32,6 +33,7 @@ Build = Callable[[Plan], Any]
 
 def main(build: Build, argv: Sequence[str] | None = None) -> int:
     """Run one command on the DAG that `build` makes, and return its exit status."""
+    gc.freeze()  # or a tenth of the time goes to searching what kfp imported for garbage
     args = _parser().parse_args(argv)
     try:
         args.command(build, args)

@@ -9,7 +9,6 @@ from hyperinr.errors import HyperinrError, UsageError, require_extra
 from hyperinr.io.paths import user_path
 from hyperinr.io.s3 import is_s3, upload_file
 from hyperinr.models.shipped import SHIPPED, shipped_names
-from hyperinr.pipeline.code import prepare_text
 from hyperinr.pipeline.kubeflow.datasets import StoredData, address
 from hyperinr.pipeline.lock import hash_of, locked_stages
 from hyperinr.pipeline.params import Settings
@@ -82,6 +81,8 @@ def pushed_data(settings: Settings) -> StoredData:
 
 
 def _check_current(stage: dict[str, Any], settings: Settings) -> None:
+    from hyperinr.pipeline.code import prepare_text  # imports the image readers
+
     # `dvc status` would not do: it learns of new images or code only when the code stage has run again.
     try:
         locked = DataSettings.model_validate(stage["params"]["params.yaml"]["data"])

@@ -33,7 +33,8 @@ class Survey(BaseModel):
 
 def survey(settings: Settings) -> Survey:
     """Any `from` must be pinned, since the start is not looked at again."""
-    identity = f"{FILE} {installed_hash(settings.plugins)} {json.dumps(settings.tree())}"
+    pods = settings.cluster.model_dump(include={"train", "analysis", "other"})
+    identity = json.dumps([installed_hash(settings.plugins), settings.tree() | {"cluster": pods}])
     folder = cached_folder(identity, lambda folder: _write(settings, folder / FILE))
     return Survey.model_validate_json((folder / FILE).read_bytes())
 
