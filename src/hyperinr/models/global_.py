@@ -108,7 +108,7 @@ class Global(Hypernetwork):
         head_widths: tuple[HeadWidth, HeadWidth] | None = None
         """Units in the head of each hidden layer, and of the last. Null is 8 times `width`."""
 
-    train_keys = frozenset({"start_steps"})
+    train_keys = frozenset({"start_steps", "points"})
 
     def build(self, layers: list[Tensor]) -> None:
         own = self.settings

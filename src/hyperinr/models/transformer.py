@@ -85,6 +85,7 @@ class Transformer(Hypernetwork):
     """Learned weight tokens attend to the image's patches, and each gives some rows of one layer."""
 
     Settings = TransformerSettings
+    train_keys = frozenset({"points"})
 
     def build(self, layers: list[Tensor]) -> None:
         own = self.settings

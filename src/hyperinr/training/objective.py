@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor, nn
 
+from hyperinr.inr.one_cell import pixel_centres
 from hyperinr.models.hypernetwork import Hypernetwork
 from hyperinr.models.layers import GridHypernetwork
 from hyperinr.training.losses.loss import Loss, Prediction
@@ -35,9 +36,9 @@ class StepKind:
 
 
 class Objective(nn.Module):
-    def __init__(self, model: Hypernetwork, losses: dict[str, Loss]) -> None:
+    def __init__(self, model: Hypernetwork, losses: dict[str, Loss], points: int | None = None) -> None:
         super().__init__()
-        self.model, self.losses = model, losses
+        self.model, self.losses, self.points = model, losses, points
         self.names = [*losses, *model.own_losses]
         self._functions = {name: loss.build(model) for name, loss in losses.items()}
 
@@ -71,8 +72,13 @@ class Objective(nn.Module):
     def rendered_terms(self, inputs: Tensor, targets: Tensor, kind: StepKind) -> dict[str, Tensor]:
         with torch.autocast(targets.device.type, enabled=False):
             targets = enlarge_sharply(targets, kind.enlargement) if kind.enlargement > 1 else targets
-        field = self.model.forward(inputs)
-        prediction = Prediction(
-            field, field.render((targets.shape[2], targets.shape[3])), targets, kind.enlargement
-        )
+        field, (height, width) = self.model.forward(inputs), targets.shape[2:]
+        is_pixelwise = all(self.losses[name].is_pixelwise for name in kind.terms)
+        if self.points and self.points < height * width and is_pixelwise:
+            coords = pixel_centres((height, width), range(height), range(width), targets.device)
+            chosen = torch.rand(len(coords), device=targets.device).topk(self.points).indices
+            result, targets = field.values_at(coords[chosen])[:, :, None], targets.flatten(2)[:, :, None, chosen]
+        else:
+            result = field.render((height, width))
+        prediction = Prediction(field, result, targets, kind.enlargement)
         return {name: self._functions[name](prediction).mean() for name in kind.terms}

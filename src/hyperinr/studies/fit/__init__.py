@@ -1,13 +1,13 @@
-"""The single-image study: backbones of one size under full-batch Adam, beside the default fit.
+"""The single-image study: backbones of one size under full-batch Adam, beside `hyperinr fit`.
 
 Its samples are two sets for `read_samples`, keyed by TRUE_IMAGE and the methods, each (1, size, size, 1):
 PICTURES holds each method's last step, and EDGES their Sobel magnitudes on one scale.
 """
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, field_validator
 
 from hyperinr.registry import register
 from hyperinr.studies.results import Figures, Results
@@ -19,7 +19,8 @@ if TYPE_CHECKING:
     from hyperinr.studies.page.page import Page
 
 PICTURES, EDGES = "fits", "sobel"
-DEFAULT_FIT = "default fit"
+LATTICE = "lattice network"  # that of `hyperinr fit`, which has its own frequencies, depth and width
+DEFAULT_FIT, LATTICE_WITH_ADAM = f"{LATTICE}, SOAP", f"{LATTICE}, Adam"
 # The backbone, and whether its Fourier matrix is trained.
 ADAM_METHODS = {
     "SIREN": ("siren", False),
@@ -29,6 +30,8 @@ ADAM_METHODS = {
     "FFSiren, trained matrix": ("ffsiren", True),
     "Fourier, trained matrix": ("fourier", True),
 }
+LATTICE_METHODS = {LATTICE_WITH_ADAM: "adam", DEFAULT_FIT: "soap"}
+METHODS = [*ADAM_METHODS, *LATTICE_METHODS]
 
 
 class FitScores(BaseModel):
@@ -64,9 +67,12 @@ class FitRow(BaseModel):
     unseen: UnseenScores
     """Of the best step."""
     curve: Curve
+    matrix_change: float | None = None
+    """How far a trained Fourier matrix moved, as a share of its size."""
 
 
 class FitResults(Results):
+    image: str
     size: int
     steps: int
     learning_rate: float
@@ -75,7 +81,6 @@ class FitResults(Results):
     """The x, y, width and height of the parts worth zooming into."""
     bicubic: UnseenScores
     methods: dict[str, FitRow] = {}
-    """Those trained with full-batch Adam, and last DEFAULT_FIT, which has steps of its own."""
 
     def figures(self) -> Figures:
         """Keyed by method, not by a trained model."""
@@ -88,6 +93,7 @@ class FitResults(Results):
                 "best_step": row.best.step,
                 "held_out_psnr": row.unseen.held_out,
                 "enlarged_psnr": row.unseen.enlarged,
+                "matrix_change": row.matrix_change,
                 "parameters": row.parameters,
                 "seconds": row.curve.seconds[-1],
             }
@@ -107,8 +113,12 @@ class SingleImage(Study):
         "pixels, and `METHOD/held_out_psnr` on pixels that the fit did not see."
     )
 
+    image: Literal["camera", "astronaut", "brick", "immunohistochemistry"] = "camera"
+    """One of scikit-image's, in grey. Choose the frequencies on another than the one that you report."""
     size: int = Field(48, ge=16, le=256, multiple_of=2)
-    """The cameraman is shrunk to this side. The true image must have twice as many pixels each way."""
+    """The image is shrunk to this side, bilinearly as in SIREN's own code."""
+    methods: list[str] = Field(METHODS, min_length=1)
+    """The rows of its table."""
     width: int = Field(48, ge=4, le=1024)
     """Units in each hidden layer. Every backbone then has about four times its square in parameters."""
     steps: int = Field(200, ge=1, le=100_000)
@@ -119,10 +129,19 @@ class SingleImage(Study):
     """Of SIREN's first layer."""
     cycles: float = Field(2.0, gt=0, le=10_000)
     """Deviation of the Fourier frequencies, in cycles across the image."""
+    matrix_rate: float = Field(1e-2, gt=0)
+    """Adam's rate for a trained Fourier matrix, in cycles."""
     default_fit_steps: int | None = Field(None, ge=1, le=100_000)
-    """Steps of the last row, which is `hyperinr fit`; null is that command's own number."""
+    """Steps of the lattice network; null is as in `hyperinr fit`."""
     seed: int = Field(0, ge=0, lt=2**32)
     """For the initial weights and the Fourier matrix."""
+
+    @field_validator("methods")
+    @classmethod
+    def _are_known(cls, methods: list[str]) -> list[str]:
+        if unknown := [name for name in methods if name not in METHODS]:
+            raise ValueError(f"there is no method {unknown[0]!r}; choose from {METHODS}")
+        return methods
 
     def run(self, context: Context) -> FitResults:
         from hyperinr.studies.fit.measure import measure

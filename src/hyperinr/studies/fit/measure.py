@@ -1,4 +1,4 @@
-"""Fitting the cameraman with each method, and scoring it on the fitted pixels and between them."""
+"""Fitting one image with each method, and scoring it on the fitted pixels and between them."""
 
 import logging
 import math
@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
+from PIL import Image
 from torch import Tensor
 from torch.nn import functional
 
@@ -21,13 +22,13 @@ from hyperinr.inr.backbones.fourier import Fourier
 from hyperinr.inr.field import Field
 from hyperinr.inr.interpolation import bicubic_at
 from hyperinr.inr.mlp import Mlp
-from hyperinr.io.images.resizing import resize, shrink
+from hyperinr.io.images.resizing import resize
 from hyperinr.metrics.pixels import clamped, psnr, psnr_from_mse
 from hyperinr.metrics.scores import TRUE_IMAGE
 from hyperinr.studies.fit import (
     ADAM_METHODS,
-    DEFAULT_FIT,
     EDGES,
+    LATTICE_METHODS,
     PICTURES,
     Curve,
     FitResults,
@@ -59,8 +60,9 @@ class Subject(NamedTuple):
 
 def measure(study: SingleImage, context: Context) -> FitResults:
     place, output = context.device, context.folder
-    subject = cameraman(study.size, place)
+    subject = subject_of(study.image, study.size, place)
     results = FitResults(
+        image=study.image,
         size=study.size,
         steps=study.steps,
         learning_rate=study.learning_rate,
@@ -71,8 +73,12 @@ def measure(study: SingleImage, context: Context) -> FitResults:
         bicubic=bicubic_scores(subject),
     )
     pictures = {TRUE_IMAGE: subject.image}
-    for name, method in methods(study).items():
-        results.methods[name], fit = study_method(method, subject)
+    for name in study.methods:
+        results.methods[name], fit = study_method(method_of(study, name), subject)
+        if name in ADAM_METHODS and ADAM_METHODS[name][1]:
+            before, after = _initial(study, ADAM_METHODS[name][0])[0].matrix, fit.last.mlp.matrix
+            assert before is not None and after is not None
+            results.methods[name].matrix_change = float((after.cpu() - before).norm() / before.norm())
         pictures[name] = shown(fit.last)
         logger.info("%s: %.2f dB on the fitted pixels", name, results.methods[name].last.psnr)
         if fit.diverged:
@@ -89,37 +95,50 @@ def _samples(images: dict[str, Tensor]) -> dict[str, np.ndarray]:
     return {name: image.clamp(0, 1).permute(0, 2, 3, 1).cpu().numpy() for name, image in images.items()}
 
 
-def cameraman(size: int, device: torch.device) -> Subject:
-    from skimage.data import camera
+def subject_of(name: str, size: int, device: torch.device) -> Subject:
+    from skimage import data
 
-    original = torch.from_numpy(camera())[None, None] / 255
-    return Subject(*(shrink(original, (side, side)).to(device) for side in (size, 2 * size)))
-
-
-def methods(settings: SingleImage) -> dict[str, Method]:
-    adam = {name: partial(fit_with_adam, settings, *variant) for name, variant in ADAM_METHODS.items()}
-    steps = settings.default_fit_steps or DEFAULT_STEPS
-
-    def default_fit(image: Tensor) -> Fit:
-        return fit_image(image, image.device, steps=steps, seed=settings.seed, progress=True)
-
-    return {**adam, DEFAULT_FIT: default_fit}
+    original = Image.fromarray(getattr(data, name)()).convert("L")
+    shrunk = (np.array(original.resize((side, side), Image.Resampling.BILINEAR)) for side in (size, 2 * size))
+    return Subject(*(torch.from_numpy(pixels)[None, None].to(device) / 255 for pixels in shrunk))
 
 
-def fit_with_adam(settings: SingleImage, kind: str, trains_matrix: bool, image: Tensor) -> Fit:
+def method_of(study: SingleImage, name: str) -> Method:
+    if name in ADAM_METHODS:
+        return partial(fit_with_adam, study, *ADAM_METHODS[name])
+    steps, optimizer = study.default_fit_steps or DEFAULT_STEPS, LATTICE_METHODS[name]
+    return lambda image: fit_image(
+        image, image.device, steps=steps, optimizer=optimizer, seed=study.seed, progress=True
+    )
+
+
+def fit_with_adam(study: SingleImage, kind: str, trains_matrix: bool, image: Tensor) -> Fit:
+    mlp, layers = _initial(study, kind)
+    # Targets in [-1, 1], as SIREN's authors fit them. Halving the last layer and its rate is the same to
+    # Adam, and leaves a field in [0, 1].
+    layers[-1] /= 2
+    layers[-1][:, -1] += 0.5
+    rates = [*[1.0] * (len(layers) - 1), 0.5]
+    matrix_rate = trains_matrix * math.pi * study.matrix_rate / study.learning_rate
+    network = DenseNetwork(mlp, layers, rates, image.device, matrix_rate)
+    recipe = Recipe("adam", study.steps, study.learning_rate, annealed=False)
+    return descend(network, image[0], recipe, progress=True)
+
+
+def _initial(study: SingleImage, kind: str) -> tuple[Mlp, list[Tensor]]:
+    """As `nn.Linear` initialises it, but for the weights of sine layers, which follow SIREN."""
     chosen = Backbone.registry.find(kind, "backbone")
     # The phases are pi * B x for x in [-1, 1], so that B is in cycles across the image.
     # A layer over the Fourier features has the weights of two hidden layers.
-    depth, frequency = (
-        (3, 2 * math.pi * settings.cycles) if issubclass(chosen, Fourier) else (5, settings.omega)
-    )
-    backbone = chosen(**chosen.own_keys({"width": settings.width, "depth": depth, "frequency": frequency}))
-    with seeded(settings.seed):
+    depth, frequency = (3, 2 * math.pi * study.cycles) if issubclass(chosen, Fourier) else (5, study.omega)
+    backbone = chosen(**chosen.own_keys({"width": study.width, "depth": depth, "frequency": frequency}))
+    with seeded(study.seed):
         mlp = Mlp(backbone, backbone.encoding_matrix())
         layers = backbone.initial_layers(1, mlp.matrix)
-    network = DenseNetwork(mlp, layers, [1.0] * len(layers), image.device, math.pi * trains_matrix)
-    recipe = Recipe("adam", settings.steps, settings.learning_rate, annealed=False)
-    return descend(network, image[0], recipe, progress=True)
+        for layer in layers:
+            bound = (layer.shape[1] - 1) ** -0.5
+            (layer if backbone.omega(1) == 1 else layer[:, -1]).uniform_(-bound, bound)
+    return mlp, layers
 
 
 def study_method(method: Method, subject: Subject) -> tuple[FitRow, Fit]:

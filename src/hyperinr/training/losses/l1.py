@@ -10,5 +10,7 @@ from hyperinr.training.losses.loss import Loss, Prediction
 class L1(Loss):
     """The mean absolute error."""
 
+    is_pixelwise = True
+
     def __call__(self, prediction: Prediction) -> Tensor:
         return (prediction.result - prediction.target).abs()

@@ -18,6 +18,8 @@ GRID_WEIGHT = 40.0
 class LogMse(Loss):
     """The logarithm of each image's squared error: the mean PSNR, up to sign and scale."""
 
+    is_pixelwise = True
+
     floor: float | None = Field(None, gt=0)
     """Added to the error, so that easy images do not drown others. Null is 1e-5, or 5e-4 for upscaling."""
 

@@ -30,6 +30,8 @@ class Loss(Section):
     name: ClassVar[str]
     applies_between_pixels: ClassVar[bool] = True
     """Whether it is also taken against enlarged targets."""
+    is_pixelwise: ClassVar[bool] = False
+    """Whether it ignores where pixels lie, so that `train.points` can give it one row of random ones."""
     smallest_side: ClassVar[int] = 1
     trades_psnr: ClassVar[bool] = False
     """If so, validation PSNR is no guide, and a run keeps its last weights instead of its best."""

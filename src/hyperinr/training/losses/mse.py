@@ -10,5 +10,7 @@ from hyperinr.training.losses.loss import Loss, Prediction
 class Mse(Loss):
     """The mean squared error."""
 
+    is_pixelwise = True
+
     def __call__(self, prediction: Prediction) -> Tensor:
         return (prediction.result - prediction.target).square()
