@@ -174,7 +174,7 @@ class FeatureDecoder(PatchDecoder):
 
 @register("features")
 class Features(Local):
-    """`local`, plus contrastive features. It wants a `backbone.width` and a batch in the hundreds."""
+    """`local`, plus a contrastive network's activations. It wants a `backbone.width` and a batch in the hundreds."""
 
     class Settings(LocalSettings):
         cell: Literal[8] = 8
@@ -225,6 +225,9 @@ class Features(Local):
     def losses(self, views: Tensor) -> list[Tensor]:
         last = self.decoder.features.layers(self.kept_pixels(views), learning=True)[-1]
         return [info_nce(self.projector(last.mean(dim=(2, 3))))]
+
+    def activations(self, images: Tensor) -> Tensor:
+        return self.decoder.features(self.decoder.transform.synthesise(self.encode(images, self.levels)))
 
     def fold_weights(self, grids: list[Tensor]) -> list[Tensor]:
         """Average each weight with its mirror twin, which leaves what an image and its mirror image share."""

@@ -61,9 +61,7 @@ def pooled_apart(grids: Sequence[Tensor], limit: int | None = None) -> list[Tens
     widths, (rows, columns) = [grid.shape[1] for grid in grids], grids[0].shape[2:]
     if limit is None or sum(widths) * rows * columns <= limit:
         return [grid.float().flatten(1) for grid in grids]
-    while sum(widths) * rows * columns > limit and rows * columns > 1:
-        longest = max(rows, columns) - 1
-        rows, columns = min(rows, longest), min(columns, longest)
+    rows, columns = pooled_cells(grids, limit)
     if grids[0].shape[2:] != (rows, columns):
         grids = [adaptive_avg_pool2d(grid.float(), (rows, columns)) for grid in grids]
     if sum(widths) <= limit:
@@ -72,6 +70,15 @@ def pooled_apart(grids: Sequence[Tensor], limit: int | None = None) -> list[Tens
         grid.flatten(1)[:, _subset(width, share)].float()
         for grid, width, share in zip(grids, widths, _shares(widths, limit), strict=True)
     ]
+
+
+def pooled_cells(grids: Sequence[Tensor], limit: int) -> tuple[int, int]:
+    """The rows and columns that pooling leaves."""
+    width, (rows, columns) = sum(grid.shape[1] for grid in grids), grids[0].shape[2:]
+    while width * rows * columns > limit and rows * columns > 1:
+        longest = max(rows, columns) - 1
+        rows, columns = min(rows, longest), min(columns, longest)
+    return rows, columns
 
 
 def _shares(widths: list[int], total: int) -> list[int]:

@@ -77,7 +77,10 @@ class Objective(nn.Module):
         if self.points and self.points < height * width and is_pixelwise:
             coords = pixel_centres((height, width), range(height), range(width), targets.device)
             chosen = torch.rand(len(coords), device=targets.device).topk(self.points).indices
-            result, targets = field.values_at(coords[chosen])[:, :, None], targets.flatten(2)[:, :, None, chosen]
+            result, targets = (
+                field.values_at(coords[chosen])[:, :, None],
+                targets.flatten(2)[:, :, None, chosen],
+            )
         else:
             result = field.render((height, width))
         prediction = Prediction(field, result, targets, kind.enlargement)

@@ -72,7 +72,7 @@ class FitRow(BaseModel):
 
 
 class FitResults(Results):
-    image: str
+    image: str = "camera"
     size: int
     steps: int
     learning_rate: float

@@ -55,6 +55,10 @@ class ModelProbes(BaseModel):
     weights: Probe
     latent: Probe
     untrained: Probe
+    """Of the same model before any gradient step."""
+    activations: Probe | None = None
+    """Of what a model's own losses trained, without the weights that it is added to."""
+    convolved: Probe
     random: Probe
     pca: Probe | None
     """None if the training images are all the same."""
@@ -91,7 +95,7 @@ class ProbeResults(Results):
         return {name: self._figures(row) for name, row in self.models.items()}
 
     def _figures(self, row: ModelProbes) -> dict[str, float | None]:
-        probes = {name: getattr(row, name) for name in ("weights", "latent", "untrained", "random", "pca")}
+        probes = {name: probe for name, probe in row if isinstance(probe, Probe)}
         probes |= {"pixels": self.pixels} | {f"layer{layer.number}": layer.probe for layer in row.layers}
         found: dict[str, float | None] = {}
         for name, probe in probes.items():

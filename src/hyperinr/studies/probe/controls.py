@@ -5,13 +5,19 @@ from functools import cache, partial
 import torch
 from scipy.linalg import eigh
 from torch import Tensor
+from torch.nn import functional
 
-from hyperinr.models.architecture import Architecture
+from hyperinr.inr.tiling import in_batches
 from hyperinr.models.vectors import features, pooled
+from hyperinr.settings.model import ModelSettings
 from hyperinr.studies.probe import LinearProbe, Probe
 from hyperinr.studies.probe.classifier import Extractor, Probing, Task
+from hyperinr.training.batches import stretched
+from hyperinr.training.setup import Setup
+from hyperinr.training.start import build_model, initialise
 
 WEAKEST_COMPONENT = 1e-6  # as a share of the first's variance; weaker ones are float32's rounding
+KERNEL, CONVOLVED_SIDE = 5, 32  # of the random filters, and the most pixels across that they see
 
 
 class Controls:
@@ -19,7 +25,7 @@ class Controls:
 
     def __init__(self, task: Task, settings: LinearProbe, largest_latent: int, device: torch.device) -> None:
         self._task, self._settings, self._device = task, settings, device
-        self.pca, self.random, self.untrained = cache(self._pca), cache(self._random), cache(self._untrained)
+        self.pca, self.random, self.convolved = cache(self._pca), cache(self._random), cache(self._convolved)
 
         probing = Probing(task, self._pixel_features, "pixels")
         self.pixels = self._score(probing)
@@ -51,13 +57,36 @@ class Controls:
         basis = basis.to(self._device)
         return self.probe(lambda images: self._projected(basis, images).relu_(), "random features")
 
-    def _untrained(self, architecture: Architecture) -> Probe:
-        data = self._task.data
-        with torch.random.fork_rng(devices=[]):
-            torch.default_generator.manual_seed(0)
-            model = architecture.build(data.channels, (data.size, data.size), data.levels)
-        model = model.to(self._device).eval()
-        extract = partial(
-            features, model, what="weights", limit=self._settings.max_features, levels=data.levels
+    def _convolved(self, width: int, cells: tuple[int, int]) -> Probe:
+        """Random filters and a ReLU, averaged over the same cells as the weights, and as many numbers."""
+        data, count = self._task.data, max(width // (cells[0] * cells[1]), 1)
+        filters = torch.randn(
+            count, data.channels, KERNEL, KERNEL, generator=torch.Generator().manual_seed(0)
         )
-        return self.probe(extract, "untrained weights")
+        # Without a mean, or all of them would answer to brightness.
+        filters = (filters - filters.mean(dim=(1, 2, 3), keepdim=True)).to(self._device)
+
+        def convolve(images: Tensor) -> Tensor:
+            padded = functional.pad(images, [KERNEL // 2] * 4, mode="replicate")
+            answers = functional.conv2d(padded.contiguous(memory_format=torch.channels_last), filters)
+            return functional.adaptive_avg_pool2d(answers.relu_(), cells).flatten(1)
+
+        def extract(images: Tensor) -> Tensor:
+            images = stretched(images, data.levels).to(self._device)
+            small = functional.adaptive_avg_pool2d(images, min(data.size, CONVOLVED_SIDE))
+            return in_batches(lambda part: convolve(small[part]), len(small), 32 * count, self._device)
+
+        return self.probe(extract, "random convolutional features")
+
+    def untrained(self, settings: ModelSettings) -> Probe:
+        """The model as its training began: with its seed and its initialisation, before any step."""
+        data = self._task.data
+        setup = Setup.of(settings, data.size)
+        model = build_model(setup, data, None).to(self._device)
+        with torch.enable_grad():
+            initialise(model, setup, data)
+        limit = self._settings.max_features
+        return self.probe(
+            partial(features, model.eval(), what="weights", limit=limit, levels=data.levels),
+            "untrained weights",
+        )

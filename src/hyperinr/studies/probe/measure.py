@@ -9,19 +9,23 @@ import numpy as np
 import torch
 from sklearn.decomposition import PCA
 from sklearn.manifold import TSNE
+from torch import Tensor
 
 from hyperinr.data.batches import first_rows
 from hyperinr.data.prepared import SPLITS, UNLABELLED, PreparedData
 from hyperinr.models.hypernetwork import Hypernetwork
-from hyperinr.models.vectors import features, pooled_apart, weight_grids
+from hyperinr.models.vectors import features, pooled, pooled_apart, pooled_cells, weight_grids
+from hyperinr.settings.model import ModelSettings
 from hyperinr.studies.probe import Layer, LinearProbe, ModelProbes, ProbeResults
 from hyperinr.studies.probe.ablation import ablate
 from hyperinr.studies.probe.classifier import Probing, Task
 from hyperinr.studies.probe.controls import Controls
 from hyperinr.studies.study import Context
+from hyperinr.training.record import TrainingRecord
 
 MAP_IMAGES = 1000
 MAP_COMPONENTS = 50
+ONE_CELL_GRID = (4, 4)  # the control's cells beside a model that has only one, since one would cripple it
 
 
 @torch.no_grad()
@@ -33,7 +37,14 @@ def measure(study: LinearProbe, context: Context) -> ProbeResults:
         results.pixels = controls.pixels
         results.ablation_images = len(first_rows(data, "test", study.ablation_images))
         for name, model in context.models.items():
-            results.models[name] = _probe_model(name, model, task, controls, study)
+            assert context.model_folders is not None
+            entry = TrainingRecord.read(context.model_folders / name).settings
+            results.models[name] = _probe_model(name, model, entry, task, controls, study)
+            if model.own_losses:
+                results.note(
+                    f"{name} was also trained with a {' and a '.join(model.own_losses)} loss, so its accuracy "
+                    "says nothing about what reconstruction puts into weights."
+                )
     return results
 
 
@@ -74,7 +85,12 @@ def labelled_task(data: PreparedData, train_images: int | None, results: ProbeRe
 
 
 def _probe_model(
-    name: str, model: Hypernetwork, task: Task, controls: Controls, settings: LinearProbe
+    name: str,
+    model: Hypernetwork,
+    entry: ModelSettings,
+    task: Task,
+    controls: Controls,
+    settings: LinearProbe,
 ) -> ModelProbes:
     limit, penalties = settings.max_features, settings.regularisation
     field = model(task.data.batch("train", slice(1)))
@@ -105,10 +121,13 @@ def _probe_model(
     latent = controls.probe(
         partial(features, model, what="latent", limit=limit, levels=model.levels), f"the latents of {name}"
     )
+    cells = pooled_cells(grids, limit)
     return ModelProbes(
         weights=weights,
         latent=latent,
-        untrained=controls.untrained(model.architecture),
+        untrained=controls.untrained(entry),
+        activations=_probe_activations(model, task, controls, limit),
+        convolved=controls.convolved(weights.features, ONE_CELL_GRID if cells == (1, 1) else cells),
         random=controls.random(weights.features),
         pca=controls.pca(min(model.latent_size(field.size), limit)),
         latent_size=model.latent_size(field.size),
@@ -123,6 +142,16 @@ def _probe_model(
         extraction_seconds=extraction_seconds,
         classifier_seconds=classifier_seconds,
     )
+
+
+def _probe_activations(model: Hypernetwork, task: Task, controls: Controls, limit: int) -> Probe | None:
+    def extract(images: Tensor) -> Tensor:
+        grid = model.activations(images)
+        assert grid is not None
+        return pooled(model.fold_weights([grid]) if grid[0].numel() > limit else [grid], limit)
+
+    has_any = model.activations(task.data.batch("train", slice(1))) is not None
+    return controls.probe(extract, "activations") if has_any else None
 
 
 def _map(table: np.ndarray) -> list[tuple[float, float]]:
