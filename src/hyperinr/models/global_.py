@@ -82,11 +82,13 @@ class ResNetEncoder(nn.Module):
 class WeightHead(nn.Module):
     """`alpha * delta(z)` for one layer's weights and biases."""
 
-    def __init__(self, latent: int, width: int, layer: Tensor) -> None:
+    def __init__(self, latent: int, width: int, layer: Tensor, is_last: bool) -> None:
         super().__init__()
         self.shape = layer.shape[0], layer.shape[1], width
         self.delta = nn.Sequential(nn.Linear(latent, width), nn.SiLU(), nn.Linear(width, layer.numel()))
-        self.log_alpha = nn.Parameter((0.1 * layer.std()).log())
+        # A SIREN's last layer starts too small to draw a picture, so it is no measure for its deltas.
+        alpha = torch.tensor(0.3 / layer.shape[1] ** 0.5) if is_last else 0.1 * layer.std()
+        self.log_alpha = nn.Parameter(alpha.log())
 
     @property
     def linears(self) -> list[nn.Linear]:
@@ -116,8 +118,8 @@ class Global(Hypernetwork):
         self.encoder = ResNetEncoder(self.channels, own.width, own.latent, self.input_size)
         hidden, last = own.head_widths or [HEAD_WIDTH_FACTOR * own.width] * 2
         self.heads = nn.ModuleList(
-            WeightHead(own.latent, last if layer is layers[-1] else hidden, layer) for layer in layers
-        )
+            WeightHead(own.latent, hidden, layer, False) for layer in layers[:-1]
+        ).append(WeightHead(own.latent, last, layers[-1], True))
 
     @property
     def weight_heads(self) -> list[WeightHead]:

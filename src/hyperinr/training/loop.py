@@ -127,7 +127,7 @@ class _Run:
 
     @cached_property
     def objective(self) -> Objective:
-        return Objective(self.model, self.setup.losses)
+        return Objective(self.model, self.setup.losses, self.setup.train.points)
 
     def _check_memory(self) -> None:
         train, size = self.setup.train, self.data.size
