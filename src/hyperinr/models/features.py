@@ -174,7 +174,7 @@ class FeatureDecoder(PatchDecoder):
 
 @register("features")
 class Features(Local):
-    """`local`, plus a contrastive network's activations. It wants a `backbone.width` and a batch in the hundreds."""
+    """`local`, plus a contrastive network's activations. It wants hundreds of units, and of images."""
 
     class Settings(LocalSettings):
         cell: Literal[8] = 8

@@ -16,7 +16,7 @@ from hyperinr.data.prepared import SPLITS, UNLABELLED, PreparedData
 from hyperinr.models.hypernetwork import Hypernetwork
 from hyperinr.models.vectors import features, pooled, pooled_apart, pooled_cells, weight_grids
 from hyperinr.settings.model import ModelSettings
-from hyperinr.studies.probe import Layer, LinearProbe, ModelProbes, ProbeResults
+from hyperinr.studies.probe import Layer, LinearProbe, ModelProbes, Probe, ProbeResults
 from hyperinr.studies.probe.ablation import ablate
 from hyperinr.studies.probe.classifier import Probing, Task
 from hyperinr.studies.probe.controls import Controls
@@ -42,8 +42,8 @@ def measure(study: LinearProbe, context: Context) -> ProbeResults:
             results.models[name] = _probe_model(name, model, entry, task, controls, study)
             if model.own_losses:
                 results.note(
-                    f"{name} was also trained with a {' and a '.join(model.own_losses)} loss, so its accuracy "
-                    "says nothing about what reconstruction puts into weights."
+                    f"{name} was also trained with a {' and a '.join(model.own_losses)} loss, so its "
+                    "accuracy says nothing about what reconstruction puts into weights."
                 )
     return results
 
