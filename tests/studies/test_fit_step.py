@@ -3,12 +3,13 @@ import pytest
 import torch
 from scipy import ndimage
 
+from hyperinr.errors import UsageError
 from hyperinr.fitting.networks import parameter_count
 from hyperinr.metrics.scores import TRUE_IMAGE
 from hyperinr.pipeline.params import load_settings, preset_path
 from hyperinr.pipeline.steps import run_step
-from hyperinr.studies.fit import ADAM_METHODS, DEFAULT_FIT, EDGES, PICTURES, FitResults
-from hyperinr.studies.fit.measure import Subject, bicubic_scores, fit_with_adam
+from hyperinr.studies.fit import ADAM_METHODS, EDGES, METHODS, PICTURES, FitResults, SingleImage
+from hyperinr.studies.fit.measure import Subject, _initial, bicubic_scores, fit_with_adam
 from hyperinr.studies.results import read_samples
 
 IMAGE = torch.rand(1, 1, 4, 4, generator=torch.Generator().manual_seed(0))
@@ -26,7 +27,7 @@ def test_the_scores_are_those_of_the_pictures(tmp_path):
     def slopes(name):
         return np.stack([ndimage.sobel(pictures[name][0, ..., 0], axis) / 8 for axis in (0, 1)])
 
-    assert list(results.methods) == [*ADAM_METHODS, DEFAULT_FIT]
+    assert list(results.methods) == METHODS
     for name, row in results.methods.items():
         mse = np.square(pictures[name] - pictures[TRUE_IMAGE]).mean()
         assert (row.last.mse, row.last.psnr) == pytest.approx((mse, -10 * np.log10(mse)), rel=1e-4)
@@ -63,6 +64,37 @@ def test_only_the_trained_matrix_moves(smoke_settings):
 
     assert torch.equal(matrix(1, False), matrix(3, False))
     assert not torch.equal(matrix(3, True), matrix(3, False))
+
+
+def test_siren_takes_the_steps_of_a_plain_torch_network_on_targets_from_minus_one_to_one():
+    settings = SingleImage(width=8, steps=5, learning_rate=1e-3)
+    _, layers = _initial(settings, "siren")
+    layers = [layer.requires_grad_() for layer in layers]
+    optimizer = torch.optim.Adam(layers, lr=1e-3)
+
+    def network():
+        values = torch.cartesian_prod(*[torch.tensor([-0.75, -0.25, 0.25, 0.75])] * 2).flip(1)
+        for layer in layers[:-1]:
+            values = (30 * (values @ layer[:, :-1].T + layer[:, -1])).sin()
+        return (values @ layers[-1][:, :-1].T + layers[-1][:, -1]).view_as(IMAGE)
+
+    for _ in range(5):
+        optimizer.zero_grad()
+        (network() - (2 * IMAGE - 1)).square().mean().backward()
+        optimizer.step()
+
+    fitted = fit_with_adam(settings, "siren", False, IMAGE).last.render()
+    torch.testing.assert_close(2 * fitted - 1, network(), atol=1e-3, rtol=0)
+
+
+def test_a_study_of_chosen_methods_on_another_image_says_how_far_a_matrix_moved(tmp_path):
+    changes = ["fit.image=astronaut", "fit.methods=[Fourier, 'Fourier, trained matrix']", "fit.steps=1"]
+    fixed, trained = study(tmp_path, *changes, "fit.matrix_rate=0.2", "fit.width=256").methods.values()
+
+    # Adam's first step moves each frequency by the rate, and their deviation is 2 cycles.
+    assert fixed.matrix_change is None and trained.matrix_change == pytest.approx(0.1, rel=0.1)
+    with pytest.raises(UsageError, match="no method 'siren'"):
+        study(tmp_path, "fit.methods=[siren]")
 
 
 def test_held_out_pixels_are_looked_for_where_they_lie():

@@ -108,6 +108,10 @@ class SingleImage(Study):
     title, anchor = "Fitting one image", "single-image"
     needs_models = False
     results_type = FitResults
+    headlines = {
+        "best_psnr": "dB on the fitted pixels, at the best step",
+        "held_out_psnr": "dB on pixels that a second fit did not see",
+    }
     summary = (
         "Each backbone fitted to one image, with no hypernetwork. `METHOD/psnr` is in dB on the fitted "
         "pixels, and `METHOD/held_out_psnr` on pixels that the fit did not see."

@@ -4,22 +4,21 @@ from pathlib import Path
 
 import numpy as np
 
-from hyperinr.metrics.scores import BICUBIC, TRUE_IMAGE
-from hyperinr.studies.fit import DEFAULT_FIT, EDGES, PICTURES, FitResults, SingleImage
+from hyperinr.metrics.intervals import Capped
+from hyperinr.metrics.scores import BICUBIC, MAX_PSNR, TRUE_IMAGE
+from hyperinr.studies.fit import EDGES, PICTURES, FitResults, FitScores, SingleImage
 from hyperinr.studies.page.charts import fitting_charts, looks_of
 from hyperinr.studies.page.galleries import Plate, Samples, as_pictures
 from hyperinr.studies.page.page import Page
-from hyperinr.studies.page.tables import COSTS, METHOD, Column, Table
+from hyperinr.studies.page.tables import COSTS, METHOD, Column, Table, card_figure, decibels
 from hyperinr.studies.results import read_samples
 
 
 def write(results: FitResults, page: Page) -> None:
-    default = results.methods[DEFAULT_FIT]
-    adam = max(row.best.psnr for row in results.methods.values() if row is not default)
-    steps, size = default.last.step, results.size
-    detail = f"the default fit, {steps:,} steps, on the fitted pixels of one {size} px image"
-    baselines = {f"Adam, {results.steps:,} steps": f"{adam:.2f} dB"}
-    page.headline("Single image", f"{default.best.psnr:.2f}", "dB", detail, baselines)
+    name, row = max(results.methods.items(), key=lambda item: item[1].best.psnr)
+    detail = f"{name}, on the fitted pixels of one {results.size} px image."
+    unseen = {"held out": decibels(row.unseen.held_out), "bicubic there": decibels(results.bicubic.held_out)}
+    page.headline("Single image", *card_figure(_decibels(row.best)), detail, unseen)
 
     fits = _plate(results, read_samples(page.folder, PICTURES), read_samples(page.folder, EDGES))
     page.save_picture(SingleImage().own_run, "fits", fits)
@@ -52,19 +51,18 @@ def _plate(results: FitResults, pictures: Samples, edges: Samples) -> Plate:
     }
 
 
+def _decibels(scores: FitScores) -> float:
+    return Capped(scores.psnr, scores.step) if scores.psnr >= MAX_PSNR else scores.psnr
+
+
 def _single_image(results: FitResults) -> Table:
-    fitted = [Column("Last PSNR", ".2f"), Column("Best PSNR", ".2f"), Column("Best step", ",")]
-    unseen = [Column("Held-out PSNR", ".2f"), Column("PSNR at x2", ".2f")]
-    errors = [Column("MSE", ".2e"), Column("Sobel MSE", ".2e")]
-    table = Table(
-        "single-image", [METHOD, *fitted, *unseen, *errors, *COSTS], [], lambda row: row[0] == BICUBIC
-    )
+    scores = [Column(title, ".2f") for title in ("Best PSNR", "Held-out PSNR", "PSNR at x2", "Last PSNR")]
+    others = [Column("Best step", ","), Column("MSE", ".2e"), Column("Sobel MSE", ".2e")]
+    columns = [METHOD, *scores, *others, Column("Matrix moved by", ".1%"), *COSTS]
+    table = Table("single-image", columns, [], lambda row: row[0] == BICUBIC)
     for name, row in results.methods.items():
-        decibels = row.last.psnr, row.best.psnr, row.best.step, row.unseen.held_out, row.unseen.enlarged
-        table.rows.append(
-            [name, *decibels, row.last.mse, row.last.sobel_mse, row.parameters, row.curve.seconds[-1]]
-        )
-    table.rows.append(
-        [BICUBIC, "", "", "", results.bicubic.held_out, results.bicubic.enlarged, "", "", "", ""]
-    )
+        psnr = _decibels(row.best), row.unseen.held_out, row.unseen.enlarged, _decibels(row.last)
+        rest = row.best.step, row.last.mse, row.last.sobel_mse, row.matrix_change or ""
+        table.rows.append([name, *psnr, *rest, row.parameters, row.curve.seconds[-1]])
+    table.rows.append([BICUBIC, "", results.bicubic.held_out, results.bicubic.enlarged, *[""] * 7])
     return table

@@ -123,6 +123,7 @@ class LinearProbe(Study):
         "weights_accuracy": "share of test images that a linear classifier gets right from the weights",
         "pixels_accuracy": "its baseline: the same from the pixels",
     }
+    baselines = {"pixels_accuracy": "pixels"}
 
     train_images: int | None = Field(50_000, ge=2)
     """Training images that the classifier sees; null is all."""

@@ -9,7 +9,6 @@ from torch.nn import functional
 
 from hyperinr.inr.tiling import in_batches
 from hyperinr.models.vectors import features, pooled
-from hyperinr.settings.model import ModelSettings
 from hyperinr.studies.probe import LinearProbe, Probe
 from hyperinr.studies.probe.classifier import Extractor, Probing, Task
 from hyperinr.training.batches import stretched
@@ -78,10 +77,9 @@ class Controls:
 
         return self.probe(extract, "random convolutional features")
 
-    def untrained(self, settings: ModelSettings) -> Probe:
+    def untrained(self, setup: Setup) -> Probe:
         """The model as its training began: with its seed and its initialisation, before any step."""
         data = self._task.data
-        setup = Setup.of(settings, data.size)
         model = build_model(setup, data, None).to(self._device)
         with torch.enable_grad():
             initialise(model, setup, data)

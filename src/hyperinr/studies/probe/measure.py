@@ -15,13 +15,13 @@ from hyperinr.data.batches import first_rows
 from hyperinr.data.prepared import SPLITS, UNLABELLED, PreparedData
 from hyperinr.models.hypernetwork import Hypernetwork
 from hyperinr.models.vectors import features, pooled, pooled_apart, pooled_cells, weight_grids
-from hyperinr.settings.model import ModelSettings
 from hyperinr.studies.probe import Layer, LinearProbe, ModelProbes, Probe, ProbeResults
 from hyperinr.studies.probe.ablation import ablate
 from hyperinr.studies.probe.classifier import Probing, Task
 from hyperinr.studies.probe.controls import Controls
 from hyperinr.studies.study import Context
 from hyperinr.training.record import TrainingRecord
+from hyperinr.training.setup import Setup
 
 MAP_IMAGES = 1000
 MAP_COMPONENTS = 50
@@ -38,8 +38,10 @@ def measure(study: LinearProbe, context: Context) -> ProbeResults:
         results.ablation_images = len(first_rows(data, "test", study.ablation_images))
         for name, model in context.models.items():
             assert context.model_folders is not None
-            entry = TrainingRecord.read(context.model_folders / name).settings
-            results.models[name] = _probe_model(name, model, entry, task, controls, study)
+            setup = Setup(
+                model.architecture, TrainingRecord.read(context.model_folders / name).settings.train, {}
+            )
+            results.models[name] = _probe_model(name, model, setup, task, controls, study)
             if model.own_losses:
                 results.note(
                     f"{name} was also trained with a {' and a '.join(model.own_losses)} loss, so its "
@@ -87,7 +89,7 @@ def labelled_task(data: PreparedData, train_images: int | None, results: ProbeRe
 def _probe_model(
     name: str,
     model: Hypernetwork,
-    entry: ModelSettings,
+    setup: Setup,
     task: Task,
     controls: Controls,
     settings: LinearProbe,
@@ -125,7 +127,7 @@ def _probe_model(
     return ModelProbes(
         weights=weights,
         latent=latent,
-        untrained=controls.untrained(entry),
+        untrained=controls.untrained(setup),
         activations=_probe_activations(model, task, controls, limit),
         convolved=controls.convolved(weights.features, ONE_CELL_GRID if cells == (1, 1) else cells),
         random=controls.random(weights.features),

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from hyperinr.studies.page.page import Page
-from hyperinr.studies.page.tables import COSTS, MODEL, Cell, Column, Table
+from hyperinr.studies.page.tables import COSTS, MODEL, Cell, Column, Table, show
 from hyperinr.studies.probe import Probe, ProbeResults, mistakes
 
 ACCURACY = [Column("Accuracy", ".1%", bar=True), Column("95% from", ".1%"), Column("95% to", ".1%")]
@@ -23,15 +23,24 @@ def write(results: ProbeResults, page: Page) -> None:
 
 
 def _headline(results: ProbeResults, page: Page) -> None:
-    name, row = next(iter(results.models.items()))
+    rows, attributes = results.models, len(page.data.attributes)
     assert results.pixels is not None
-    attributes = len(page.data.attributes)
-    task = f"mean of {attributes:,} attributes" if attributes else f"{results.classes:,} classes"
-    detail = f"{task}, from the weights of {name}"
-    controls = {"latent": row.latent, "random features": row.random, "pixels": results.pixels}
-    baselines = {title: f"{control.accuracy:.1%}" for title, control in controls.items()}
-    baselines |= {"majority": f"{results.majority:.1%}"} if attributes else {}
-    page.headline("Linear probe", f"{100 * row.weights.accuracy:.1f}", "%", detail, baselines)
+    plain = [name for name, row in rows.items() if row.activations is None]
+    group = max(
+        page.groups_of(plain or rows),
+        key=lambda group: group.mean(lambda name: rows[name].weights.validation_accuracy) or 0,
+    )
+    task = f"Mean of {attributes:,} attributes" if attributes else f"{results.classes:,} classes"
+    detail = f"{task}, from the weights of {group.title}{'' if plain else ', which has a further loss'}."
+    controls = {
+        "before training": group.mean(lambda name: rows[name].untrained.accuracy),
+        "random convolutions": rows[group.first].convolved.accuracy,
+        "pixels": results.pixels.accuracy,
+        **({"majority": results.majority} if attributes else {}),
+    }
+    accuracy = group.mean(lambda name: 100 * rows[name].weights.accuracy)
+    baselines = {title: show(value, ".1%") for title, value in controls.items()}
+    page.headline("Linear probe", f"{accuracy:.1f}", "%", detail, baselines)
 
 
 def _probe(results: ProbeResults, page: Page) -> Table:
@@ -43,11 +52,10 @@ def _probe(results: ProbeResults, page: Page) -> Table:
             (name, "latent", row.latent_size, row.latent),
             (name, "untrained", row.weight_count, row.untrained),
         ]
-    for what, control in [("random", "random"), ("PCA", "pca")]:
-        shared = {
-            probe.features: probe for row in results.models.values() if (probe := getattr(row, control))
-        }
-        lines += [("no model", f"{what}, {width:,}", width, probe) for width, probe in shared.items()]
+        lines += [(name, "activations alone", row.weight_count, row.activations)] if row.activations else []
+    for what, control in [("random convolutions", "convolved"), ("random", "random"), ("PCA", "pca")]:
+        probes = filter(None, (getattr(row, control) for row in results.models.values()))
+        lines += [("no model", f"{what}, {one.features:,}", one.features, one) for one in probes]
     if results.pixels:
         lines.append(("no model", "pixels", data.channels * data.size**2, results.pixels))
     sizes = [Column("Numbers", ","), Column("After pooling", ",")]
@@ -74,7 +82,8 @@ def _probe_attributes(results: ProbeResults, page: Page) -> Table:
     names = page.data.attributes
     if not (names and results.pixels):
         return Table("probe-attributes", [])
-    probes = {name: row.weights for name, row in results.models.items()} | {"From pixels": results.pixels}
+    probes = {name: results.models[name].weights for name in page.shown(results.models)}
+    probes["From pixels"] = results.pixels
     figures = {title: [probe.accuracy, *probe.attributes] for title, probe in probes.items()}
     figures["Commonest answer"] = [results.majority, *results.majorities]
     return Table(
