@@ -4,39 +4,23 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from hyperinr.api.loading import fit, load
-    from hyperinr.api.training import train
-    from hyperinr.data.sources.source import Source
-    from hyperinr.errors import HyperinrError
-    from hyperinr.fitting.refinement import refine
-    from hyperinr.inr.backbones.backbone import Backbone
-    from hyperinr.inr.field import Field
-    from hyperinr.io.images.picture import Picture
-    from hyperinr.models.hypernetwork import Hypernetwork
-    from hyperinr.registry import register
-    from hyperinr.settings.section import Section
-    from hyperinr.studies.study import Study
-    from hyperinr.tasks.task import Task
-    from hyperinr.training.losses.loss import Loss
+    from hyperinr.api.loading import fit as fit
+    from hyperinr.api.loading import load as load
+    from hyperinr.api.training import train as train
+    from hyperinr.data.sources.source import Source as Source
+    from hyperinr.errors import HyperinrError as HyperinrError
+    from hyperinr.fitting.refinement import refine as refine
+    from hyperinr.inr.backbones.backbone import Backbone as Backbone
+    from hyperinr.inr.field import Field as Field
+    from hyperinr.io.images.picture import Picture as Picture
+    from hyperinr.models.hypernetwork import Hypernetwork as Hypernetwork
+    from hyperinr.registry import register as register
+    from hyperinr.settings.section import Section as Section
+    from hyperinr.studies.study import Study as Study
+    from hyperinr.tasks.task import Task as Task
+    from hyperinr.training.losses.loss import Loss as Loss
 
 __version__ = "0.2.0"
-__all__ = [
-    "Backbone",
-    "Field",
-    "HyperinrError",
-    "Hypernetwork",
-    "Loss",
-    "Picture",
-    "Section",
-    "Source",
-    "Study",
-    "Task",
-    "fit",
-    "load",
-    "refine",
-    "register",
-    "train",
-]
 _MODULES = {
     "Backbone": "hyperinr.inr.backbones.backbone",
     "Field": "hyperinr.inr.field",
@@ -54,6 +38,7 @@ _MODULES = {
     "register": "hyperinr.registry",
     "train": "hyperinr.api.training",
 }
+__all__ = [*_MODULES]
 
 
 def __getattr__(name: str) -> Any:

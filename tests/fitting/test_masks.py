@@ -113,7 +113,7 @@ def test_a_wrong_mask_is_refused(make_model, mask, reason):
             call(PHOTO, mask=mask)
 
 
-@given(st.integers(1, 20), st.integers(1, 20), st.floats(0.01, 0.99), st.integers(1, 6))
+@given(st.integers(1, 20), st.integers(7, 20), st.floats(0.01, 0.99), st.integers(1, 6))
 def test_a_fill_keeps_known_pixels_and_stays_within_their_range(height, width, hidden, hole):
     image = NOISE[:, :1, :height, :width]
     known = Inpainting(hidden=hidden, hole=hole).draw_mask(image, torch.Generator().manual_seed(0))
@@ -123,6 +123,11 @@ def test_a_fill_keeps_known_pixels_and_stays_within_their_range(height, width, h
     assert torch.equal(result[known], image[known])
     assert image[known].min() - 1e-6 <= result.min() <= result.max() <= image[known].max() + 1e-6
     assert hole > 1 or abs((~known).sum() - hidden * height * width) <= 1
+
+
+def test_a_hole_as_large_as_the_image_is_refused():
+    with pytest.raises(UsageError, match="leaves nothing"):
+        Inpainting(hole=32).draw_mask(PHOTO)
 
 
 def test_an_inpainter_learns_and_gives_back_known_pixels_exactly(smoke_data, tmp_path):

@@ -74,6 +74,7 @@ def test_the_command_exports_a_shipped_model_and_overwrites_nothing(tmp_path, ca
     [
         ({"layout": "global"}, None, "one size"),
         ({"task": "inpainting"}, None, "mask"),
+        ({"patch": 128, "latent": 2816}, None, "too large"),
         ({}, 2, "does not enlarge"),
         (UPSCALER, 2.5, "whole number from 2 to 16"),
         (UPSCALER, 17, "whole number from 2 to 16"),
@@ -85,6 +86,14 @@ def test_what_cannot_be_exported_is_refused(make_model, tmp_path, entry, scale, 
         export_onnx(make_model(**entry), tmp_path / "a.onnx", scale)
 
     assert not list(tmp_path.iterdir())
+
+
+def test_an_operator_that_onnx_lacks_is_named(make_model, tmp_path):
+    model = make_model(**UPSCALER)
+    model.decoder.blocks.register_forward_hook(lambda module, given, result: result.digamma().tanh())
+
+    with pytest.raises(UsageError, match="digamma"):
+        export_onnx(model, tmp_path / "a.onnx")
 
 
 def test_a_graph_that_differs_from_its_model_replaces_no_file(make_model, tmp_path, monkeypatch):

@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterable
 
 import torch
 from torch import Tensor
-from torch.nn import functional
 
 from hyperinr.fitting.linearised import Elementwise, Linearised, slopes_of
 from hyperinr.inr.field import Field, Size
@@ -13,6 +12,7 @@ from hyperinr.inr.mlp import Inputs
 from hyperinr.inr.one_cell import pixel_centres
 from hyperinr.inr.residual import ResidualField
 from hyperinr.inr.tiling import Tile, tiles
+from hyperinr.io.images.masks import neighbour_sum
 from hyperinr.io.images.resizing import resize
 
 TILE_UNITS = 2**20
@@ -90,7 +90,9 @@ class OneCell:
         if step >= self.next_refresh:  # the units change quickly at first, and hardly at all later
             self.next_refresh = max(step + 1, step * REFRESH_GROWTH)
             self._refresh(errors.square().mean(dim=(1, 2, 3)))
-        raised = (self.colours @ self.colours @ self.masked(_sharpened(errors)).flatten(2)).view_as(errors)
+        # The errors less their Laplacian: a network follows smooth errors far more readily than fine ones.
+        sharpened = self.masked(5 * errors - neighbour_sum(errors))
+        raised = (self.colours @ self.colours @ sharpened.flatten(2)).view_as(errors)
         direction = [
             left @ (gradient if right is None else gradient @ right)
             for left, gradient, right in zip(self.lefts, self.gradient(raised), self.rights, strict=True)
@@ -145,13 +147,6 @@ def _totals(lists: Iterable[list[Tensor]]) -> list[Tensor]:
     for parts in lists:
         totals = [total.add_(part) for total, part in zip(totals, parts, strict=True)] if totals else parts
     return totals
-
-
-def _sharpened(images: Tensor) -> Tensor:
-    """The images less their Laplacian: a network follows smooth errors far more readily than fine ones."""
-    around = functional.pad(images, (1, 1, 1, 1), mode="replicate")
-    above_and_below = around[..., :-2, 1:-1] + around[..., 2:, 1:-1]
-    return 5 * images - above_and_below - around[..., 1:-1, :-2] - around[..., 1:-1, 2:]
 
 
 def _mean_diagonal(matrices: Tensor) -> Tensor:

@@ -40,8 +40,13 @@ def export_onnx(model: Hypernetwork, path: str | PathLike[str], scale: float | N
     require_extra("onnx", "onnx", "onnxruntime")
     frozen = copy.deepcopy(model).cpu().requires_grad_(False).eval()
     with torch.no_grad(), torch.autocast("cpu", enabled=False):
-        graph = _traced(Portable(frozen, whole))
-        error = _largest_error(graph, frozen, whole)
+        network = Portable(frozen, whole)
+        try:
+            graph = _traced(network)
+            error = _largest_error(graph, frozen, whole)
+        except Exception as failure:  # a plugin may use anything, and the two libraries share no base class
+            cause = str(failure).partition("\n")[0][:200]
+            raise UsageError(f"This model cannot be exported ({cause}).") from failure
     if not error <= 1:
         raise UsageError(
             f"This model cannot be exported: its ONNX graph is off by {error:.3g} levels of 255."

@@ -18,6 +18,8 @@ from hyperinr.models.local import Local
 from hyperinr.models.local_upscaler import LocalUpscaler
 from hyperinr.tasks.task import RESIDUAL_BOUND
 
+MOST_WEIGHTS = 2**27  # a file holds 2 GB
+
 Features = tuple[Callable[[Tensor], Tensor], Tensor]
 """From images to (batch, features, rows, columns) for their cells, and the head that `fold` takes."""
 
@@ -80,6 +82,10 @@ def _of_upscaler(model: LocalUpscaler) -> Features:
 def _of_local(model: Local) -> Features:
     """A cell's features are its last layer itself."""
     decoder, last, cell, patch = model.decoder, model.base[-1], model.decoder.cell, model.settings.patch
+    if model.settings.latent * model.channels * patch**2 > MOST_WEIGHTS:
+        raise UsageError(
+            "This model cannot be exported: its patch and latent are too large for an ONNX file."
+        )
     # A patch by itself has no border to lap, so these are the components as plain filters.
     filters = decoder.transform.synthesise(torch.eye(model.settings.latent)[..., None, None])
     lapping, projection = (

@@ -4,6 +4,7 @@ import pydantic
 import torch
 from torch import Tensor
 
+from hyperinr.errors import UsageError
 from hyperinr.inr.field import Field
 from hyperinr.inr.tiling import cover
 from hyperinr.io.images.levels import Levels
@@ -33,13 +34,14 @@ class Inpainting(Task):
         return f"{100 * self.hidden:g}% hidden" + f", in {self.hole} px squares" * (self.hole > 1)
 
     def draw_mask(self, images: Tensor, generator: torch.Generator | None = None) -> Tensor:
-        """(batch, 1, height, width), True where a pixel is known. At least one square of each image is."""
+        """(batch, 1, height, width), True where a pixel is known. Some always are, and some are not."""
         count, _, height, width = images.shape
         rows, columns = cover((height, width), self.hole)
+        if rows * columns < 2:
+            raise UsageError(f"A hole of {self.hole} px leaves nothing of a {width}x{height} image.")
+        hidden = min(max(round(self.hidden * rows * columns), 1), rows * columns - 1)
         ranks = torch.rand(count, rows * columns, generator=generator).argsort(dim=1)
-        squares = (ranks >= min(round(self.hidden * rows * columns), rows * columns - 1)).view(
-            -1, 1, rows, columns
-        )
+        squares = (ranks >= hidden).view(-1, 1, rows, columns)
         known = squares.repeat_interleave(self.hole, 2).repeat_interleave(self.hole, 3)
         return known[..., :height, :width].to(images.device)
 

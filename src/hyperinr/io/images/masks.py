@@ -56,15 +56,14 @@ def filled(images: Tensor) -> Tensor:
     with torch.autocast(images.device.type, enabled=False):
         result = push_pull(images.where(known, 0), known.float())
         for _ in range(SMOOTHINGS):
-            around = functional.pad(result, [1] * 4, mode="replicate")
-            sides = (
-                around[..., :-2, 1:-1]
-                + around[..., 2:, 1:-1]
-                + around[..., 1:-1, :-2]
-                + around[..., 1:-1, 2:]
-            )
-            result = images.where(known, (result + sides) / 5)
+            result = images.where(known, (result + neighbour_sum(result)) / 5)
     return result
+
+
+def neighbour_sum(images: Tensor) -> Tensor:
+    """Of the four pixels beside each one."""
+    around = functional.pad(images, [1] * 4, mode="replicate")
+    return around[..., :-2, 1:-1] + around[..., 2:, 1:-1] + around[..., 1:-1, :-2] + around[..., 1:-1, 2:]
 
 
 def _black(samples: np.ndarray, known: Tensor) -> np.ndarray:

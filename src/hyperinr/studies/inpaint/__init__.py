@@ -55,7 +55,11 @@ class Inpaint(Study):
     title, anchor = "Inpainting", "inpainting"
     task = "inpainting"
     results_type = InpaintResults
-    headlines = {"gain": "dB over biharmonic interpolation of the same pixels, on the test images"}
+    headlines = {
+        "psnr": "dB on the test images, from only some of their pixels",
+        "gain": "dB over biharmonic interpolation of the same pixels",
+    }
+    baselines = {"biharmonic_psnr": "biharmonic"}
 
     images: int | None = Field(500, ge=1)
     """Test images to score; null is all."""

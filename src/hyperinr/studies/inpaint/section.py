@@ -1,10 +1,12 @@
 """Inpainting in the report: a table, and pictures for each kind of mask."""
 
+from hyperinr.metrics.intervals import Estimate
 from hyperinr.metrics.scores import TRUE_IMAGE
-from hyperinr.studies.inpaint import BIHARMONIC, GIVEN, InpaintResults
+from hyperinr.studies.inpaint import BIHARMONIC, GIVEN, InpaintResults, Row, Trial
 from hyperinr.studies.page.galleries import as_pictures, brightening
 from hyperinr.studies.page.page import Page
-from hyperinr.studies.results import read_samples
+from hyperinr.studies.page.tables import Cell, card_figure, decibels
+from hyperinr.studies.results import capped, difference, read_samples
 
 INTRODUCTION = (
     "Inpainting fills in hidden pixels. Every method gets the same known pixels, and is scored on the whole "
@@ -14,28 +16,49 @@ INTRODUCTION = (
 )
 CAPTION = (
     "Means over the first test images. A gain is over biharmonic interpolation of the same images, "
-    "so compare rows of different lengths by their gains."
+    "with its 95% interval. Rows on different numbers of images compare only by their gains."
 )
-COLUMNS = {"Method": "", "Mask": "", "Gain (dB)": "+.2f", "95% margin": ".2f", "PSNR (dB)": ".2f"}
+COLUMNS = {"Method": "", "Mask": "", "Gain (dB)": "+.2f", "PSNR (dB)": ".2f", "SSIM": ".4f", "Images": ","}
 PLATE = """<details open><summary>{{ title }}</summary><figure>{{ parts.plate(plate) }}
 <figcaption>The first test images. Hidden pixels are black. {{ parts.brightened(gain) }}</figcaption>
 </figure></details>"""
 
 
 def write(results: InpaintResults, page: Page) -> None:
+    _headline(results.trials[0], page)
     page.text(INTRODUCTION)
-    rows = [
-        [method, trial.title, row.gain, row.margin, row.psnr, row.ssim, row.images]
+    rows: list[list[Cell]] = [
+        [
+            method,
+            trial.title,
+            "" if method == BIHARMONIC else _gain(row),
+            capped(row.psnr),
+            row.ssim,
+            row.images,
+        ]
         for trial in results.trials
         for method, row in (trial.models | trial.baselines).items()
     ]
-    page.table("inpainting", COLUMNS | {"SSIM": ".4f", "Images": ","}, rows, CAPTION)
+    page.table("inpainting", COLUMNS, rows, CAPTION)
     for trial in results.trials:
         samples = read_samples(page.folder, trial.label)
-        gain, order = brightening(samples), [TRUE_IMAGE, GIVEN, *trial.models, *trial.baselines]
-        plate = {method: as_pictures(gain * samples[method]) for method in order}
-        page.template(PLATE, title=trial.title, plate=plate, gain=gain)
+        gain = brightening(samples)
+        plate = {method: as_pictures(gain * images) for method, images in samples.items()}
+        shown = [TRUE_IMAGE, GIVEN, *page.shown(trial.models), *trial.baselines]
+        page.template(PLATE, title=trial.title, plate={one: plate[one] for one in shown}, gain=gain)
         for name in trial.models:
             page.save_picture(
                 name, trial.label, {one: plate[one] for one in (TRUE_IMAGE, GIVEN, name, BIHARMONIC)}
             )
+
+
+def _headline(trial: Trial, page: Page) -> None:
+    group, theirs = page.best(trial.models), capped(trial.baselines[BIHARMONIC].psnr)
+    psnr = group.mean(lambda name: capped(trial.models[name].psnr))
+    gain = difference(psnr, theirs)
+    beside = {f"over {BIHARMONIC} ({decibels(theirs)})": "" if gain is None else decibels(gain, "+.2f")}
+    page.headline("Inpainted", *card_figure(psnr), f"{group.title}. Test PSNR with {trial.title}.", beside)
+
+
+def _gain(row: Row) -> float | None:
+    return row.gain if row.gain is None or row.margin is None else Estimate(row.gain, row.margin)
