@@ -124,7 +124,7 @@ def test_the_server_refuses_a_pod_that_may_run_as_root(kubectl, namespace):
     )
 
 
-@pytest.mark.parametrize("overlay", ["trial", "external-s3"])
+@pytest.mark.parametrize("overlay", ["trial", "external-s3", "serving"])
 def test_servers_are_private_limited_and_probed(overlay):
     objects = build(overlay)
     kinds = {
@@ -141,6 +141,56 @@ def test_servers_are_private_limited_and_probed(overlay):
         (container,) = pod["spec"]["containers"]
         assert {"startupProbe", "readinessProbe", "livenessProbe"} <= set(container)
         assert set(container["resources"]["limits"]) == {"cpu", "memory"}
+
+
+def selects(selector, pod):
+    labels = pod["metadata"]["labels"]
+    return selector.get("matchLabels", {}).items() <= labels.items() and all(
+        labels.get(rule["key"]) in rule["values"] for rule in selector.get("matchExpressions", [])
+    )
+
+
+def test_the_network_policies_admit_the_calls_that_the_pods_make_and_no_others():
+    objects = [entry for overlay in ("trial", "serving", "batch") for entry in build(overlay)]
+    policies = [entry["spec"] for entry in objects if entry["kind"] == "NetworkPolicy"]
+    servers = {pod["metadata"]["name"].removeprefix("hyperinr-"): pod for pod in pods(objects)}
+    others = {"client": {"hyperinr-client": "true"}, "stranger": {}}
+    callers = servers | {name: {"metadata": {"labels": labels}} for name, labels in others.items()}
+
+    def allows(pod, direction, side, peer, port):
+        own = [
+            one for one in policies if selects(one["podSelector"], pod) and direction in one["policyTypes"]
+        ]
+        return not own or any(
+            port in [entry["port"] for entry in rule["ports"]]
+            and (side not in rule or any(selects(entry["podSelector"], peer) for entry in rule[side]))
+            for one in own
+            for rule in one.get(direction.lower(), [])
+        )
+
+    calls = {
+        f"{caller} > {name}"
+        for caller, client in callers.items()
+        for name, server in servers.items()
+        for entry in server["spec"]["containers"][0].get("ports", [])
+        if allows(client, "Egress", "to", server, entry["containerPort"])
+        and allows(server, "Ingress", "from", client, entry["containerPort"])
+    }
+    assert calls == {
+        *("mlflow > postgres", "mlflow > s3", "upscale > mlflow", "upscale > s3"),
+        *("serving > mlflow", "client > serving"),
+    }
+
+
+def test_the_autoscaler_and_the_shards_fit_what_they_count():
+    kinds = {entry["kind"]: entry for overlay in ("serving", "batch") for entry in build(overlay)}
+    deployment, job = kinds["Deployment"], kinds["Job"]["spec"]
+    assert (
+        kinds["HorizontalPodAutoscaler"]["spec"]["scaleTargetRef"]["name"] == deployment["metadata"]["name"]
+    )
+    assert "replicas" not in deployment["spec"]
+    shard = f"--shard=$(JOB_COMPLETION_INDEX)/{job['completions']}"
+    assert shard in job["template"]["spec"]["containers"][0]["args"]
 
 
 def test_the_pipelines_account_reads_only_what_kubeflow_needs(kubectl, namespace):
