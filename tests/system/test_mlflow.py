@@ -1,8 +1,11 @@
 """The manifest's MLflow server, on PostgreSQL and S3, from a run to a served model."""
 
+import http.client
 import json
+import select
 import socket
 import sysconfig
+import time
 from contextlib import contextmanager
 
 import numpy as np
@@ -18,7 +21,7 @@ from hyperinr.pipeline.tracking.store import connect
 from hyperinr.training.record import TrainingRecord
 from tests.pipeline.tracking.helpers import curve, from_base64, noise, runs_of, to_base64, write_report
 from tests.system import processes
-from tests.system.servers import NAMESPACE
+from tests.system.servers import NAMESPACE, serving_from_manifest
 
 pytestmark = pytest.mark.system
 
@@ -102,11 +105,14 @@ def test_after_an_outage_the_last_step_publishes_everything_once(
     with service_at(mlflow_port):
         for _ in range(2):
             assert step("register", "data", "models", "report") == 0
-        results = json.loads((tmp_path / "report" / "metrics.json").read_text())
+        results = json.loads((tmp_path / "report" / "figures.json").read_text())
         with connect(None) as client:
             *runs, study = runs_of(client, "outage")
             assert study.data.metrics["siren/psnr"] == results[study.info.run_name]["siren"]["psnr"]
             assert [run.info.run_name for run in runs] == list(settings.models)
+            (home,) = runs_of(client, "outage", reports=True)
+            stored = client.list_artifacts(home.info.run_id, "report")
+            assert "report/index.html" in [file.path for file in stored]
             for run in runs:
                 name = run.info.run_name
                 history = TrainingRecord.read(tmp_path / "models" / name).history
@@ -115,9 +121,6 @@ def test_after_an_outage_the_last_step_publishes_everything_once(
                 for analysis, figures in results[name].items():
                     for key, value in figures.items():
                         assert curve(client, run, f"{analysis}/{key}") == [(0, value)]
-                assert "report/index.html" in [
-                    file.path for file in client.list_artifacts(run.info.run_id, "report")
-                ]
                 assert len(client.search_model_versions(f"name = 'outage.{name}'")) == 1
 
 
@@ -149,28 +152,31 @@ def test_a_registered_model_runs_where_hyperinr_is_not_installed(registered, tmp
 
 
 @pytest.fixture(scope="module")
-def ask(registered, free_port, tmp_path_factory):
-    """Post a body to `mlflow models serve`."""
-    folder, port = tmp_path_factory.mktemp("serve"), free_port()
-    url = f"http://127.0.0.1:{port}"
-    command = [
-        "mlflow",
-        "models",
-        "serve",
-        "-m",
-        UPSCALER,
-        "--env-manager=local",
-        "--host=127.0.0.1",
-        "--port",
-        port,
-    ]
-    env = {**registered, "HYPERINR_DEVICE": "cpu"}
-    with processes.running(
-        command, folder / "log", ready=lambda: processes.answers(f"{url}/ping"), cwd=folder, env=env
-    ):
-        yield lambda body=None, **options: requests.post(
-            f"{url}/invocations", json=body, timeout=processes.PATIENCE, **options
-        )
+def endpoint(registered, mlflow_port, tmp_path_factory):
+    with serving_from_manifest(tmp_path_factory.mktemp("serve"), mlflow_port, MODEL=UPSCALER) as port:
+        yield f"127.0.0.1:{port}"
+
+
+@pytest.fixture
+def ask(endpoint):
+    return lambda body=None, **options: requests.post(
+        f"http://{endpoint}/invocations", json=body, timeout=processes.PATIENCE, **options
+    )
+
+
+def test_the_largest_request_does_not_hold_up_health_checks(endpoint):
+    body = json.dumps({"dataframe_records": [{"image": to_base64(noise(2048, 2048))}]})
+    large, waits = http.client.HTTPConnection(endpoint, timeout=processes.PATIENCE), []
+    large.request("POST", "/invocations", body, {"Content-Type": "application/json"})
+    sent = time.monotonic()
+    while not select.select([large.sock], [], [], 0.05)[0]:
+        asked = time.monotonic()
+        assert processes.answers(f"http://{endpoint}/ping")
+        waits.append(time.monotonic() - asked)
+    # A share, not a time: a server that took turns would keep one check waiting for nearly all of it.
+    assert max(waits) < (time.monotonic() - sent) / 2
+    reply = json.load(large.getresponse())
+    assert from_base64(reply["predictions"][0]["image"]).shape == (4096, 4096, 3)
 
 
 def test_the_served_model_takes_any_size_and_scale(ask, smoke_models):

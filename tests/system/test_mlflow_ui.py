@@ -7,11 +7,19 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from hyperinr.pipeline import register
+from hyperinr.pipeline.tracking.runs import COLOURS
+from hyperinr.training.record import TrainingRecord
 from tests.studies.datasets import smooth_images, write_data
 from tests.studies.running import ENLARGING, GLOBAL, LOCAL, Study
 from tests.system import processes
 
 pytestmark = pytest.mark.system
+
+SCORES = {
+    "near": "validation: 21.25 dB",
+    "far": "validation: 22.25 dB",
+    "sr": "validation, best of 2: 24.25 dB",
+}
 
 
 @pytest.fixture
@@ -19,11 +27,18 @@ def study(make_model, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     images = smooth_images(14, 16)
     data = write_data(tmp_path / "data", images[6:], images[:6])
-    study = Study(make_model, data, {"near": LOCAL, "far": GLOBAL, "sr": ENLARGING})
+    study = Study(
+        make_model,
+        data,
+        {"near": LOCAL, "far": GLOBAL, "sr": ENLARGING | {"train": {"steps": 2, "seed": [0, 1]}}},
+    )
+    for number, folder in enumerate(tmp_path / "models" / name for name in study.settings.models):
+        fields = {"finished": True, "best_psnr": 21.25 + number}
+        TrainingRecord.read(folder).model_copy(update=fields).write(folder)
     study.report()
     folders = {name: tmp_path / name for name in ("data", "models", "report")}
     register.run(study.settings, tmp_path, **folders, device="cpu")
-    (tmp_path / "params.yaml").write_text(study.settings.model_dump_json())
+    (tmp_path / "params.yaml").write_text(json.dumps({"models": {"near": {"train": {"steps": 2}}}}))
     return study
 
 
@@ -49,12 +64,29 @@ def page(study, free_port):
 
 
 def test_runs_are_compared_and_lead_to_the_report_and_the_champion(page, study):
-    figures = json.loads((study.folder / "report" / "metrics.json").read_bytes())
+    figures = json.loads((study.folder / "report" / "figures.json").read_bytes())
     for name in ("near", "far"):
         psnr = str(figures[name]["evaluate"]["psnr"])
         expect(page.locator(".ag-cell[col-id*='evaluate/psnr']", has_text=psnr)).to_be_visible()
     page.locator("label:has(input[value=CHART])").click()
     expect(page.get_by_role("heading", name="validation_psnr", exact=True)).to_be_in_viewport()
+    page.locator("label:has(input[value=TABLE])").click()
+
+    def shows_scores_and_colours():
+        for name, score in SCORES.items():
+            place = page.locator(".ag-row", has=page.get_by_role("link", name=name, exact=True))
+            row = page.locator(f".ag-row[row-index='{place.get_attribute('row-index')}']")
+            expect(row.get_by_text(score)).to_be_in_viewport(ratio=1)
+        drawn = page.locator(".ag-row label[style*=background-color]")
+        colours = {pill.evaluate("pill => pill.style.backgroundColor") for pill in drawn.all()}
+        assert {"rgb({}, {}, {})".format(*bytes.fromhex(colour[1:])) for colour in COLOURS[:2]} <= colours
+
+    page.reload()
+    shows_scores_and_colours()
+    page.get_by_role("link", name="near", exact=True).first.click()
+    expect(page.get_by_text("Reconstruction with the local layout")).to_be_visible()
+    page.go_back()
+    shows_scores_and_colours()
 
     page.get_by_role("link", name="near", exact=True).first.click()
     expect(page.get_by_text("Reconstruction with the local layout")).to_be_visible()

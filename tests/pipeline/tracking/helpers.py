@@ -14,14 +14,20 @@ def write_report(folder, models, accuracy=0.5):
         (folder / "pictures" / name).mkdir(parents=True, exist_ok=True)
         Image.new("L", (2, 2)).save(folder / "pictures" / name / f"{name}.png")
     figures = {"evaluate": {"psnr": 21.5, "lpips": None}, "probe": {"accuracy": accuracy}}
-    (folder / "metrics.json").write_text(json.dumps(dict.fromkeys(models, figures)))
+    (folder / "figures.json").write_text(json.dumps(dict.fromkeys(models, figures)))
     (folder / "index.html").write_text(f"<p>{accuracy}</p>")
     return folder
 
 
-def runs_of(client, project):
+def runs_of(client, project, reports=False):
+    """In the order of their making: those that hold a report, or all the others."""
     experiment = client.get_experiment_by_name(project)
-    return client.search_runs([experiment.experiment_id], order_by=["attributes.start_time"])
+    runs = client.search_runs([experiment.experiment_id], order_by=["attributes.start_time"])
+    return [run for run in runs if (run.info.run_name == "report") == reports]
+
+
+def program_in(description):
+    return description.split("```python\n")[1].split("```")[0]
 
 
 def curve(client, run, name):

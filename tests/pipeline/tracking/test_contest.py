@@ -2,9 +2,10 @@
 
 import numpy as np
 import pytest
+from PIL import Image
 
 from hyperinr.data.prepare import prepare
-from hyperinr.data.prepared import PreparedData
+from hyperinr.data.prepared import PreparedData, source_file
 from hyperinr.errors import HyperinrError
 from hyperinr.metrics.pixels import psnr
 from hyperinr.pipeline.tracking import contest
@@ -16,11 +17,11 @@ from hyperinr.pipeline.tracking.contest import (
     mean_and_margin,
     missing_job,
 )
-from hyperinr.pipeline.tracking.trained_on import source_file, training_marks, unseen_rows
+from hyperinr.pipeline.tracking.trained_on import training_marks, unseen_rows
 from hyperinr.settings.data import DataSettings
 from hyperinr.settings.lpips import LpipsSettings
 from hyperinr.settings.model import TrainSettings
-from tests.data.folders import fill, numbered
+from tests.data.folders import fill, numbered, prepare_folder
 
 UPSCALER = {"task": "super_resolution", "scale": 4}
 
@@ -44,6 +45,7 @@ def entrant(make_model):
         (UPSCALER, UPSCALER | {"lowest_scale": 2}, "not trained for 2x"),
         (UPSCALER | {"lowest_scale": 2}, UPSCALER, None),
         (UPSCALER, UPSCALER | {"train": {"spoiled": 0.5}}, "spoiled"),
+        ({"task": "inpainting", "hidden": 0.1}, {"task": "inpainting"}, "'hidden': 0.5"),
     ],
 )
 def test_a_candidate_must_do_the_champion_s_jobs(entrant, candidate, champion, lost):
@@ -59,6 +61,25 @@ def test_both_are_scored_at_the_champion_s_scales(make_model, smoke_data):
         weight.zero_()
     wins, reason = compare(wide, narrow, data, range(48), Metric("PSNR", psnr, 0.05))
     assert not wins and "0.0000 ± 0.0000" in reason
+
+
+def test_pairs_are_scored_on_their_real_inputs_at_their_own_scale(make_model, entrant, tmp_path):
+    """Flat grey inputs, ten levels darker than their targets. From shrunk targets, bicubic is exact."""
+    for kind, side in ("LR", 16), ("HR", 32):
+        (tmp_path / "pairs" / kind).mkdir(parents=True)
+        for number in range(12):
+            Image.new("L", (side, side), number + 100 + 10 * (kind == "HR")).save(
+                tmp_path / "pairs" / kind / f"{number}.png"
+            )
+    data, wide = (
+        prepare_folder(tmp_path / "pairs", validation_share=0.3),
+        make_model(**UPSCALER, lowest_scale=2),
+    )
+    for weight in wide.parameters():
+        weight.zero_()
+    _, reason = compare(wide, wide, data, range(data.count("validation")), Metric("PSNR", psnr, 0.05))
+    assert float(reason.split()[1]) == pytest.approx(20 * np.log10(255 / 10), abs=1e-3)
+    assert missing_job(entrant(**UPSCALER), entrant({"spoiled": 0.5}, **UPSCALER), on_pairs=True) is None
 
 
 def test_the_metric_is_the_one_that_either_was_trained_for(entrant, monkeypatch):

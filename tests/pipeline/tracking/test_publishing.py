@@ -12,7 +12,9 @@ from tests.pipeline.tracking.helpers import closed_address, curve, runs_of, writ
 STUDY = "single-image study"
 
 
-def test_each_run_gets_its_figures_pictures_and_report_once(client, smoke_settings, smoke_models, tmp_path):
+def test_each_run_gets_its_own_once_and_the_report_is_stored_once(
+    client, smoke_settings, smoke_models, tmp_path
+):
     report = write_report(tmp_path / "reports", smoke_settings.models)
     run_ids = publish(smoke_settings, smoke_models, report)
     uploads = {path: path.stat().st_mtime_ns for path in Path("mlruns").rglob("*.*")}
@@ -30,8 +32,10 @@ def test_each_run_gets_its_figures_pictures_and_report_once(client, smoke_settin
         assert curve(client, run, "evaluate/psnr") == [(0, 21.5)]
         assert run.data.metrics["probe/accuracy"] == 0.75
         artifacts = Path("mlruns", smoke_settings.project, run.info.run_id, "artifacts")
-        assert (artifacts / "report" / "index.html").read_text() == "<p>0.75</p>"
         assert [path.name for path in (artifacts / "pictures").iterdir()] == [f"{name}.png"]
+        (score,) = run.inputs.dataset_inputs
+        assert score.dataset.name == f"validation: {run.data.metrics['best_validation_psnr']:.2f} dB"
+    assert [path.read_text() for path in Path("mlruns").rglob("index.html")] == ["<p>0.75</p>"]
 
 
 def test_a_run_explains_its_figures_and_keeps_an_edited_description(
@@ -43,18 +47,30 @@ def test_a_run_explains_its_figures_and_keeps_an_edited_description(
     note = client.get_run(run_id).data.tags[NOTE_TAG]
     assert "global layout and the relu backbone" in note
     assert "`evaluate/psnr`" in note and "superres" not in note
-    uploaded = [file.path for file in client.list_artifacts(run_id, "report")]
-    assert uploaded == ["report/index.html", "report/metrics.json"]
-    client.set_tag(run_id, NOTE_TAG, "mine")
-    publish(smoke_settings, smoke_models, report)
-    assert client.get_run(run_id).data.tags[NOTE_TAG] == "mine"
+    (first,) = runs_of(client, smoke_settings.project, reports=True)
+    uploaded = [file.path for file in client.list_artifacts(first.info.run_id, "report")]
+    assert uploaded == ["report/figures.json", "report/index.html"]
+    assert f"/runs/{first.info.run_id}/artifacts/report/index.html" in note
+
+    client.set_tag(run_id, NOTE_TAG, f"{note} Mine.")
+    fewer = smoke_settings.model_copy(
+        update={"models": {"global-relu": smoke_settings.models["global-relu"]}}
+    )
+    publish(fewer, smoke_models, write_report(report, fewer.models, accuracy=0.75))
+    _, second = runs_of(client, smoke_settings.project, reports=True)
+    moved = note.replace(first.info.run_id, second.info.run_id)
+    assert client.get_run(run_id).data.tags[NOTE_TAG] == f"{moved} Mine."
+    assert sorted(path.read_text() for path in Path("mlruns").rglob("*.html")) == [
+        "<p>0.5</p>",
+        "<p>0.75</p>",
+    ]
 
 
 def test_the_single_image_study_gets_a_run_for_each_result(client, smoke_settings, smoke_models, tmp_path):
     report = write_report(tmp_path / "reports", [STUDY])
     for psnr, seconds in [(30, 1), (30, 2), (31, 3)]:
         figures = {STUDY: {"siren": {"psnr": psnr, "seconds": seconds}}}
-        (report / "metrics.json").write_text(json.dumps(figures))
+        (report / "figures.json").write_text(json.dumps(figures))
         assert list(publish(smoke_settings, smoke_models, report)) == list(smoke_settings.models)
     runs = [run for run in runs_of(client, smoke_settings.project) if run.info.run_name == STUDY]
     assert [(run.info.status, run.data.metrics) for run in runs] == [

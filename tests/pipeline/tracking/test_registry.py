@@ -1,7 +1,10 @@
 import json
+import os
 import shutil
 from pathlib import Path
 
+import mlflow
+import onnxruntime
 import pytest
 import torch
 from dvc.repo import Repo
@@ -11,10 +14,14 @@ import hyperinr
 from hyperinr.errors import HyperinrError
 from hyperinr.models.folder import load_model, save_model
 from hyperinr.pipeline import register
+from hyperinr.pipeline.params import Settings
+from hyperinr.pipeline.tracking.descriptions import NOTE_TAG, VIEW_TAG
+from hyperinr.pipeline.tracking.fetch import fetch_champion, fetch_model
 from hyperinr.pipeline.tracking.registry import BUNDLE_TAG, MARKS_FILE, download_model
-from hyperinr.training.record import TrainingRecord
+from hyperinr.pipeline.tracking.sweeps import PARENT_TAG
+from hyperinr.training.record import Origin, TrainingRecord
 from tests.data.folders import contents
-from tests.pipeline.tracking.helpers import write_report
+from tests.pipeline.tracking.helpers import program_in, runs_of, write_report
 
 URI = "models:/p.net@champion"
 
@@ -27,8 +34,12 @@ def offer(client, smoke_settings, smoke_data, smoke_models, tmp_path):
     report, folder = write_report(tmp_path / "reports", models), tmp_path / "models" / "net"
     folder.mkdir(parents=True)
 
-    def run_step(model, **recorded):
+    def run_step(model, start=None, **recorded):
+        shutil.rmtree(folder)
         save_model(model, folder)
+        if start:
+            save_model(start, folder / "start")
+            recorded["origin"] = Origin(source="models:/p.net/1", weights_hash=start.weights_hash())
         record = TrainingRecord.read(smoke_models / "local-siren")
         record.model_copy(update={"name": "net", **recorded}).write(folder)
         register.run(settings, tmp_path, data=smoke_data, models=folder.parent, report=report, device="cpu")
@@ -78,8 +89,101 @@ def test_a_version_has_figures_and_lineage_and_no_pickle(offer, client, trained,
     assert {"evaluate/psnr": "21.5", **lineage}.items() <= version.tags.items()
     assert client.get_run(version.run_id).info.run_name == "net"
     kinds = {path.suffix for path in Path("mlruns").glob("p/*/artifacts/model-*/**/*.*")}
-    assert kinds == {".json", ".npy", ".py", ".safetensors", ".txt", ".yaml", ".zip"}
+    assert kinds == {".json", ".npy", ".onnx", ".py", ".safetensors", ".txt", ".yaml", ".zip"}
     assert "mlflow" not in "".join(capfd.readouterr()).lower()
+
+
+def test_a_version_has_its_onnx_file_or_says_why_not(offer, client, trained, smoke_models, tmp_path):
+    offer(trained)
+    file = mlflow.artifacts.download_artifacts(
+        f"{URI}/model.onnx",
+        dst_path=str(tmp_path),
+        tracking_uri=client.tracking_uri,
+        registry_uri=client.tracking_uri,
+    )
+    session, image = onnxruntime.InferenceSession(file), torch.rand(1, 3, 20, 12)
+    (result,) = session.run(None, {session.get_inputs()[0].name: image.numpy()})
+    assert (torch.from_numpy(result).clamp(0, 1) - trained(image).render().clamp(0, 1)).abs().max() < 1 / 255
+
+    assert offer(load_model(smoke_models / "global-relu"), fingerprint="fixed")[0] == 2
+    reason = client.get_model_version("p.net", "2").tags["onnx"]
+    assert reason.startswith("none: ") and "size" in reason
+    assert json.loads((tmp_path / "registered.json").read_text())["net"]["onnx"] == reason
+
+
+@pytest.mark.parametrize(
+    "fields, shape",
+    [
+        ({"channels": 1}, (1, 1, 64, 64)),
+        ({"task": "inpainting"}, (1, 3, 64, 64)),
+        ({"layout": "global"}, (1, 3, 32, 32)),
+        ({"task": "super_resolution", "scale": 3}, (1, 3, 192, 192)),
+    ],
+)
+def test_the_description_s_program_runs_from_anywhere(offer, client, make_model, monkeypatch, fields, shape):
+    client.create_registered_model(
+        "p.net", description=f'Mine.\n```python\nmodel = hyperinr.load("{URI}")\n```'
+    )
+    offer(make_model(**fields))
+    description, names = client.get_registered_model("p.net").description, {}
+    monkeypatch.chdir("..")
+    monkeypatch.setattr(os, "environ", os.environ.copy())
+    exec(program_in(description), names)
+    assert names["result"].shape == shape
+    assert description.startswith("Mine.\n```python\nimport")
+
+
+def test_a_fine_tuned_model_must_beat_its_start_even_for_a_free_alias(offer, client, trained, spoilt):
+    version, champion, reason = offer(spoilt(0.3), start=trained, fingerprint="worse")
+    assert (version, champion) == (1, None) and reason.startswith("it does not beat its start: PSNR")
+    assert offer(spoilt(0.3), start=trained, fingerprint="worse") == (1, None, reason)
+    assert '"models:/p.net/1"' in client.get_registered_model("p.net").description
+    assert offer(spoilt(0.1), start=spoilt(0.3), fingerprint="better")[:2] == (2, 2)
+    # These two would beat the champion.
+    assert offer(spoilt(0.03), start=spoilt(0.03), fingerprint="unchanged")[:2] == (3, 2)
+    start = spoilt(0.03)
+    assert offer(trained, start=start)[:2] == (4, 4)
+
+    version = client.get_model_version("p.net", "4")
+    run = client.get_run(version.run_id)
+    lineage = {"from": "models:/p.net/1", "from_weights_hash": start.weights_hash()}
+    assert lineage.items() <= version.tags.items() and lineage.items() <= run.data.tags.items()
+    assert "(#/models/p.net/versions/1)" in run.data.tags[NOTE_TAG]
+    assert not list(Path("mlruns").rglob("start"))
+
+
+def test_a_sweep_is_one_group_of_runs_and_one_version(client, smoke_data, smoke_models, spoilt, tmp_path):
+    def sweep(*seeds):
+        """Returns the runs by name. Seed 1 is the best on validation, and the worst on the test images."""
+        entry = {"train": {"steps": 1, "seed": list(seeds)}}
+        settings = Settings.model_validate({"project": "p", "models": {"net": entry}})
+        report, figures = write_report(tmp_path / "reports", settings.models), {}
+        for (name, model), seed in zip(settings.models.items(), seeds, strict=True):
+            save_model(spoilt(seed / 100), tmp_path / name)
+            fields = {"name": name, "settings": model, "best_psnr": 30 - abs(seed - 1)}
+            TrainingRecord.read(smoke_models / "local-siren").model_copy(update=fields).write(tmp_path / name)
+            figures[name] = {"evaluate": {"psnr": 20 + abs(seed - 1)}}
+        (report / "figures.json").write_text(json.dumps(figures))
+        assert (fetch_champion(settings, name, tmp_path / "champion") is None) == (len(seeds) == 3)
+        register.run(settings, tmp_path, data=smoke_data, models=tmp_path, report=report, device="cpu")
+        assert sum(run.info.run_name == "net" for run in runs_of(client, "p")) == 1
+        return {run.info.run_name: run for run in runs_of(client, "p")}
+
+    for seeds in (0, 1, 2), (0, 1, 2, 3):
+        runs = sweep(*seeds)
+        parent = runs.pop("net")
+        assert [run.data.params["train.seed"] for run in runs.values()] == list(map(str, seeds))
+        assert {run.data.tags[PARENT_TAG] for run in runs.values()} == {parent.info.run_id}
+        assert parent.data.params == {"train.seed": ", ".join(map(str, seeds)), "best": "net-seed1"}
+        assert (parent.info.status, parent.data.metrics) == ("FINISHED", {"evaluate/psnr": 20})
+        (version,) = client.search_model_versions()
+        assert (version.name, version.run_id) == ("p.net", runs["net-seed1"].info.run_id)
+        assert version.tags["train.seed"] == "1"
+    assert "params.`train.seed`" in client.get_experiment_by_name("p").tags[VIEW_TAG]
+    assert fetch_model(URI, None, tmp_path / "fetched") == "models:/p.net/1"
+    assert (
+        contents(tmp_path / "fetched") == contents(tmp_path / "champion") == contents(tmp_path / "net-seed1")
+    )
 
 
 def test_a_better_model_that_takes_one_size_does_not_replace_a_local_one(offer, spoilt, smoke_models):

@@ -1,3 +1,5 @@
+import itertools
+import math
 import socket
 import subprocess
 
@@ -5,7 +7,14 @@ import pytest
 
 from hyperinr.errors import HyperinrError
 from hyperinr.pipeline.tracking import store
-from hyperinr.pipeline.tracking.runs import COMMIT_TAG, PROCESS_TAG, live_log, log_training
+from hyperinr.pipeline.tracking.runs import (
+    COLOUR_TAG,
+    COMMIT_TAG,
+    PROCESS_TAG,
+    colour_runs,
+    live_log,
+    log_training,
+)
 from hyperinr.pipeline.tracking.workspace import git_commit
 from hyperinr.training.record import Point, TrainingRecord
 from tests.pipeline.tracking.helpers import curve, runs_of
@@ -36,6 +45,21 @@ def test_each_loss_term_has_a_curve_over_the_steps_in_which_it_was_on(client, re
 
     assert curve(client, run, "loss/l1") == [(10, 0.5), (20, 0.25)]
     assert curve(client, run, "loss/lpips") == [(20, 0.125)]
+
+
+def test_models_get_colours_that_differ_and_a_chosen_one_stays(client, record):
+    def colours():
+        return [run.data.tags[COLOUR_TAG] for run in runs_of(client, "p")]
+
+    runs = [log_training(client, "p", record(fingerprint=str(number))).info for number in range(12)]
+    given = colours()
+    pairs = itertools.combinations([bytes.fromhex(colour[1:]) for colour in given], 2)
+    assert min(math.dist(*pair) for pair in pairs) > 50
+
+    for run, colour in zip(runs[1:], [given[0], "#000000", "#000000"], strict=False):
+        client.set_tag(run.run_id, COLOUR_TAG, colour)  # as by two pods at once, and by a user
+    colour_runs(client, runs[0].experiment_id)
+    assert colours() == [*given[:2], "#000000", "#000000", *given[4:]]
 
 
 def test_a_run_that_diverged_or_lost_its_process_does_not_stay_running(client, smoke_settings, record):

@@ -75,6 +75,11 @@ def test_every_form_gives_the_same_rows_with_all_their_keys():
         rows_of({"image": np.array(["a", "b"]), "scale": np.array([4])})
 
 
+def test_a_body_past_the_limit_is_refused_unread():
+    with pytest.raises(HyperinrError, match="134,217,728 bytes"):
+        check_body(bytes(2**27 + 1))
+
+
 def test_a_key_beside_the_rows_is_refused():
     check_body(b'{"inputs": [], "params": {}}')
     for body in b'{"inputs": [], "scale": 4}', b'{"inputs": [], "params": {"scale": 4}}':

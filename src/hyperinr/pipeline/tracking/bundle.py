@@ -11,6 +11,7 @@ from hyperinr.training.record import TrainingRecord
 
 PACKAGE = Path(__file__).parents[2]
 MODEL_FOLDER = "artifacts/model"  # where MLflow puts the artifact named below
+START_FOLDER = "start"
 
 
 def save_bundle(model_folder: Path, scratch: Path) -> Path:
@@ -20,12 +21,11 @@ def save_bundle(model_folder: Path, scratch: Path) -> Path:
     from mlflow.types import ColSpec, Schema
 
     model, code, bundle = scratch / "model", scratch / "hyperinr.zip", scratch / "bundle"
-    shutil.copytree(model_folder, model)
+    shutil.copytree(model_folder, model, ignore=shutil.ignore_patterns(START_FOLDER))
     chosen = Architecture.parse(
         TrainingRecord.read(model).settings.model_dump(exclude={"train"}), strict=False
     )
-    modules = modules_of([chosen.hypernetwork, type(chosen.task), type(chosen.backbone)])
-    plugins = sorted(name for name in modules if not is_built_in(name))
+    plugins = plugins_of(chosen)
     files = plugin_files(plugins)
     with zipfile.ZipFile(code, "w", zipfile.ZIP_DEFLATED, strict_timestamps=False) as archive:
         for path in sorted(PACKAGE.rglob("*.py")):
@@ -44,6 +44,12 @@ def save_bundle(model_folder: Path, scratch: Path) -> Path:
         pip_requirements=_requirements(),
     )
     return bundle
+
+
+def plugins_of(architecture: Architecture) -> list[str]:
+    """The modules to import before a model loads."""
+    modules = modules_of([architecture.hypernetwork, type(architecture.task), type(architecture.backbone)])
+    return sorted(name for name in modules if not is_built_in(name))
 
 
 def _requirements() -> list[str]:

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-import torch
-
 from hyperinr.data.prepared import PreparedData
 from hyperinr.errors import HyperinrError
 from hyperinr.models.folder import load_model
+from hyperinr.models.hypernetwork import Hypernetwork
+from hyperinr.pipeline.tracking.bundle import START_FOLDER
 from hyperinr.pipeline.tracking.contest import Entrant, choose_metric, compare, missing_job
 from hyperinr.pipeline.tracking.registry import (
     ALIAS,
@@ -20,6 +20,7 @@ from hyperinr.pipeline.tracking.registry import (
     refresh_bundle,
     version_at,
 )
+from hyperinr.pipeline.tracking.runs import ORIGIN_TAGS
 from hyperinr.pipeline.tracking.trained_on import marks_from_dvc_cache, unseen_rows
 from hyperinr.settings.lpips import LpipsSettings
 from hyperinr.training.record import TrainingRecord
@@ -35,46 +36,43 @@ JUDGED_TAG = "champion_when_judged"
 
 @dataclass(frozen=True)
 class Verdict:
-    champion: int
-    """The version that holds the alias afterwards."""
+    champion: int | None
+    """The version that holds the alias afterwards, if any does."""
     reason: str
 
 
 def challenge(
     client: "MlflowClient",
     candidate: "ModelVersion",
+    model: Hypernetwork,
     folder: Path,
     data: PreparedData,
     lpips: LpipsSettings,
-    device: torch.device,
 ) -> Verdict:
-    """Give the alias to the candidate, whose files are in `folder`, if it is free or the candidate wins."""
-    holder, is_final, is_judged = (
-        version_at(client, candidate.name, ALIAS),
-        True,
-        JUDGED_TAG in candidate.tags,
-    )
+    """Give the alias to the candidate, the `model` in `folder`, if it beats its start and the champion."""
+    holder, judged = version_at(client, candidate.name, ALIAS), candidate.tags.get(JUDGED_TAG)
     if holder and WEIGHTS_TAG in holder.tags and not has_files(client, holder):
-        holder, is_judged = _stand_in(client, holder, candidate), False
+        holder, judged = _stand_in(client, holder, candidate), None
     elif holder and WEIGHTS_TAG in holder.tags:
         refresh_bundle(client, holder)
-    if holder is None:
-        wins, reason = True, "there was no champion that loads"
-    elif WEIGHTS_TAG not in holder.tags:
+    champion, is_final = int(holder.version) if holder else None, True
+    if holder and WEIGHTS_TAG not in holder.tags:
         wins, reason, is_final = False, "the champion was not registered by hyperinr", False
-    elif is_judged:
-        return Verdict(int(holder.version), _standing(candidate, holder))
-    elif int(holder.version) == int(candidate.version):
+    elif judged == str(champion):
+        return Verdict(champion, candidate.tags.get(DECISION_TAG, ""))
+    elif holder and judged:
+        return Verdict(champion, "the alias was moved after this version was judged")
+    elif champion == int(candidate.version):
         wins, reason = True, candidate.tags.get(DECISION_TAG, "it was made champion by hand")
     else:
         try:
-            wins, reason = _judge(client, _entrant(folder, device), holder, data, lpips)
+            wins, reason = _judge(client, model, folder, holder, data, lpips)
         except HyperinrError as error:
-            wins, reason, is_final = False, f"they cannot be compared, so the champion stays. {error}", False
+            wins, reason, is_final = False, f"they cannot be compared, so the alias stays. {error}", False
     client.set_model_version_tag(candidate.name, candidate.version, DECISION_TAG, reason)
     if wins:
         client.set_registered_model_alias(candidate.name, ALIAS, candidate.version)
-    champion = int((holder if holder and not wins else candidate).version)
+        champion = int(candidate.version)
     if is_final:
         client.set_model_version_tag(candidate.name, candidate.version, JUDGED_TAG, str(champion))
     return Verdict(champion, reason)
@@ -88,8 +86,9 @@ def _stand_in(
         return None
     versions = client.search_model_versions(f"name = '{lost.name}'")
     for version in sorted(versions, key=lambda version: -int(version.version)):
-        # One that was never judged here may have been champion.
-        is_former = version.tags.get(JUDGED_TAG, str(version.version)) == str(version.version)
+        # One that was never judged here may have been champion, unless it has yet to beat its start.
+        unjudged = None if ORIGIN_TAGS[1] in version.tags else str(version.version)
+        is_former = version.tags.get(JUDGED_TAG, unjudged) == str(version.version)
         is_other = int(version.version) != int(candidate.version) or JUDGED_TAG in version.tags
         if is_former and is_other and WEIGHTS_TAG in version.tags and has_files(client, version):
             client.set_registered_model_alias(lost.name, ALIAS, version.version)
@@ -98,6 +97,30 @@ def _stand_in(
 
 
 def _judge(
+    client: "MlflowClient",
+    model: Hypernetwork,
+    folder: Path,
+    holder: "ModelVersion | None",
+    data: PreparedData,
+    lpips: LpipsSettings,
+) -> tuple[bool, str]:
+    record = TrainingRecord.read(folder)
+    candidate, over_start = Entrant(model, record.settings.train), ""
+    if record.origin:
+        start, rows = load_model(folder / START_FOLDER, model.device), range(data.count("validation"))
+        wins, reason = compare(
+            model, start, data, rows, choose_metric(candidate, candidate, lpips), "its start's"
+        )
+        if not wins:
+            return False, f"it does not beat its start: {reason}"
+        over_start = f"{reason}; "
+    if not holder:
+        return True, f"{over_start}there was no champion that loads"
+    wins, reason = _against_champion(client, candidate, holder, data, lpips)
+    return wins, over_start + reason
+
+
+def _against_champion(
     client: "MlflowClient",
     candidate: Entrant,
     holder: "ModelVersion",
@@ -108,10 +131,11 @@ def _judge(
     with tempfile.TemporaryDirectory() as scratch:
         fetch_version(client, holder, Path(scratch))
         try:
-            champion = _entrant(Path(scratch), candidate.model.device)
+            model = load_model(Path(scratch), candidate.model.device)
+            champion = Entrant(model, TrainingRecord.read(Path(scratch)).settings.train)
         except HyperinrError as error:
             raise HyperinrError(str(error).replace(scratch, "Its folder")) from error
-    if lost := missing_job(candidate, champion):
+    if lost := missing_job(candidate, champion, bool(data.pair_scale)):
         return False, lost
     rows, is_fair = list(range(data.count("validation"))), True
     if (trained_with := holder.tags.get("data_hash", "")) != data.manifest.content_hash:
@@ -125,13 +149,3 @@ def _judge(
             f"{reason}, but the champion may have trained on those: `dvc fetch --all-commits` may tell."
         )
     return wins, reason
-
-
-def _standing(candidate: "ModelVersion", holder: "ModelVersion") -> str:
-    if candidate.tags[JUDGED_TAG] == str(holder.version):
-        return candidate.tags.get(DECISION_TAG, "")
-    return "the alias was moved after this version was judged"
-
-
-def _entrant(folder: Path, device: torch.device) -> Entrant:
-    return Entrant(load_model(folder, device), TrainingRecord.read(folder).settings.train)

@@ -8,18 +8,17 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from hyperinr.data.prepared import PreparedData
+from hyperinr.data.batches import row_batches
+from hyperinr.data.prepared import PreparedData, source_file
 from hyperinr.errors import HyperinrError
 from hyperinr.metrics.intervals import mean_and_margin
 from hyperinr.metrics.lpips import load_lpips
 from hyperinr.metrics.pixels import psnr, ssim
 from hyperinr.models.hypernetwork import Hypernetwork
-from hyperinr.pipeline.tracking.trained_on import source_file
 from hyperinr.settings.lpips import LpipsSettings
 from hyperinr.settings.model import TrainSettings
-from hyperinr.training.validation import result_and_target
+from hyperinr.training.validation import predict, scales_on
 
-BATCH_PIXELS = 2**16
 FEW_FILES, PLAIN_GAINS = 8, 10
 
 
@@ -40,7 +39,7 @@ class Metric:
     most_pixels: int = 2**26
 
 
-def missing_job(candidate: Entrant, champion: Entrant) -> str | None:
+def missing_job(candidate: Entrant, champion: Entrant, on_pairs: bool = False) -> str | None:
     """What the champion's callers would lose."""
     new, old = candidate.model, champion.model
     if _job(new) != _job(old):
@@ -49,7 +48,9 @@ def missing_job(candidate: Entrant, champion: Entrant) -> str | None:
         return f"the candidate takes only {new.describe()['input_size']} images"
     if old.task.scales[0] < new.task.scales[0]:
         return f"the candidate was not trained for {old.task.scales[0]}x"
-    if champion.training.spoiled and not candidate.training.spoiled:
+    if (keys := _other_keys(old)) != _other_keys(new):  # they would be scored on different inputs
+        return f"the champion's task has {keys}, and the candidate's {_other_keys(new)}"
+    if champion.training.spoiled and not (candidate.training.spoiled or on_pairs):  # pairs have real flaws
         return "the candidate was not trained on spoiled inputs"
     if old.own_losses:
         return f"the champion was trained for a {old.own_losses[0]} loss, which no score of pixels ranks"
@@ -70,18 +71,24 @@ def choose_metric(candidate: Entrant, champion: Entrant, lpips: LpipsSettings) -
 
 
 def compare(
-    candidate: Hypernetwork, champion: Hypernetwork, data: PreparedData, rows: Sequence[int], metric: Metric
+    candidate: Hypernetwork,
+    rival: Hypernetwork,
+    data: PreparedData,
+    rows: Sequence[int],
+    metric: Metric,
+    whose: str = "the champion's",
 ) -> tuple[bool, str]:
-    """Score both on these validation rows, at the champion's scales. Returns who wins, and why."""
-    rows, names = rows[: max(metric.most_pixels // data.manifest.size**2, 64)], data.names("validation")
+    """Score both on these validation rows, at the rival's or the pairs' scales. Returns who wins, and why."""
+    data = data.in_colour() if candidate.channels > data.channels else data  # as it was trained
+    rows, names = rows[: max(metric.most_pixels // data.size**2, 64)], data.names("validation")
     files = [source_file(names[row]) for row in rows]
     if len(files) < 2:
         raise HyperinrError(
             f"It takes two validation images that neither trained on, and there are {len(files)}: "
             "add images, or raise data.validation_share."
         )
-    scales = champion.task.scales
-    new, old = (np.array(_scores(model, data, rows, scales, metric)) for model in (candidate, champion))
+    scales = scales_on(rival, data)
+    new, old = (np.array(_scores(model, data, rows, scales, metric)) for model in (candidate, rival))
     if not np.isfinite([new, old]).all():
         raise HyperinrError(f"Their {metric.name} on these images is not a number.")
     by_patch = metric.sign * (new - old)
@@ -91,22 +98,20 @@ def compare(
     if len(by_file) < FEW_FILES:  # their own interval is too wide to pass, so a plain gain on each will do
         is_plain = (by_file >= PLAIN_GAINS * metric.least_gain).all()
         wins = wins or bool(is_plain and by_patch.mean() > mean_and_margin(by_patch)[1])
-    means = (_by_file(scores, files).mean() for scores in (new, old))
+    own, other = (_by_file(scores, files).mean() for scores in (new, old))
     return wins, (
-        "{} {:.4f} against the champion's {:.4f}".format(metric.name, *means)
-        + f" on {len(by_file):,} validation files: a gain of {gain:.4f} ± {margin:.4f}"
-        + (", too little" if gain > 0 and not wins else "")
+        f"{metric.name} {own:.4f} against {whose} {other:.4f} on {len(by_file):,} validation files: "
+        f"a gain of {gain:.4f} ± {margin:.4f}" + (", too little" if gain > 0 and not wins else "")
     )
 
 
 @torch.no_grad()
 def _scores(
-    model: Hypernetwork, data: PreparedData, rows: Sequence[int], scales: range, metric: Metric
+    model: Hypernetwork, data: PreparedData, rows: Sequence[int], scales: Sequence[int], metric: Metric
 ) -> list[float]:
-    scores, step = [], max(BATCH_PIXELS // data.manifest.size**2, 1)
-    for start in range(0, len(rows), step):
-        images = data.batch("validation", rows[start : start + step]).to(model.device)
-        by_scale = [metric.measure(*result_and_target(model, data, images, scale)) for scale in scales]
+    scores = []
+    for part in row_batches(data, np.array(rows)):
+        by_scale = [metric.measure(*predict(model, data, "validation", part, scale)) for scale in scales]
         scores += torch.stack(by_scale).mean(0).tolist()
     return scores
 
@@ -117,6 +122,10 @@ def _by_file(scores: np.ndarray, files: Sequence[str]) -> np.ndarray:
     for file, score in zip(files, scores, strict=True):
         groups[file].append(score)
     return np.array([np.mean(group) for group in groups.values()])
+
+
+def _other_keys(model: Hypernetwork) -> dict[str, object]:
+    return model.task.model_dump(exclude={"scale", "lowest_scale"})
 
 
 def _job(model: Hypernetwork) -> str:

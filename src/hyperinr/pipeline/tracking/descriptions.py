@@ -1,11 +1,16 @@
 """What MLflow's UI says about the experiment, the runs and the registered models, in Markdown."""
 
 import json
+import re
 from collections.abc import Iterable, Mapping
 from fnmatch import fnmatchcase
+from typing import TYPE_CHECKING
 
 from hyperinr.studies.study import Study
 from hyperinr.training.record import TrainingRecord
+
+if TYPE_CHECKING:
+    from mlflow.entities import Run
 
 NOTE_TAG = "mlflow.note.content"
 VIEW = "scores"
@@ -13,6 +18,7 @@ VIEW_TAG = f"mlflow.sharedViewState.{VIEW}"
 
 VALIDATION = {"train/validation_psnr": "dB on the validation images, at the step that was kept"}
 EXPERIMENT = "One run for each model. For their figures: Model training > Runs > Views > Scores."
+REPORT = "Its tables and charts are beside it, among this run's artifacts."
 
 
 def headlines(names: Iterable[str], studies: Mapping[str, Study]) -> dict[str, str]:
@@ -34,39 +40,49 @@ def summary(record: TrainingRecord) -> str:
     job = record.job or settings.task.replace("_", "-")
     return (
         f"{job.capitalize()} with the {settings.layout} layout and the {settings.backbone.kind} backbone: "
-        f"{record.parameters:,} parameters, trained for {record.steps:,} steps."
+        f"{record.parameters:,} parameters, trained for {record.steps:,} steps"
+        + " on real pairs" * bool(record.pair_scale)
+        + (f", starting from {_named(record.origin.source)}." if record.origin else ".")
     )
 
 
-def run_note(opening: str, experiment: str, run_id: str, meanings: dict[str, str]) -> str:
-    report = f"#/experiments/{experiment}/runs/{run_id}/artifacts/report/index.html"
+def sweep_summary(count: int, best: str) -> str:
+    return f"A sweep of {count} models. The figures are those of `{best}`, the best on validation."
+
+
+def run_note(written: str | None, opening: str, report: "Run", meanings: Mapping[str, str]) -> str:
+    """People edit a note, so one that is `written` only has its link led to the run `report`."""
+    link = f"#/experiments/{report.info.experiment_id}/runs/{report.info.run_id}/artifacts/report/index.html"
+    if written is not None:
+        return re.sub(r"#/experiments/\w+/runs/\w+/artifacts/report/index\.html", link, written)
     if meanings:
-        meanings["loss"] = "the weighted sum of the terms `loss/NAME`; `log_mse`, a logarithm, is negative"
+        loss = "the weighted sum of the terms `loss/NAME`; `log_mse`, a logarithm, is negative"
+        meanings = {**meanings, "loss": loss}
     legend = "\n".join(f"- `{name}`: {meaning}" for name, meaning in meanings.items())
-    return f"[Open the report]({report}). {opening}\n\n{legend}".strip()
-
-
-def model_note(name: str) -> str:
-    return (
-        "A hypernetwork: an image in, the weights of its INR out. A new version becomes "
-        "`champion` if it clearly beats the last one on validation images that neither trained on; its "
-        "`decision` tag says how it did."
-        f'\n\n```python\nmodel = hyperinr.load("models:/{name}@champion")\n```'
-    )
+    return f"[Open the report]({link}). {opening}\n\n{legend}".strip()
 
 
 def version_note(record: TrainingRecord) -> str:
     return f"{record.best_psnr:.2f} dB on its validation images. {summary(record)}"
 
 
-def scores_view(shown: Iterable[str], created: int) -> str:
+def scores_view(shown: Iterable[str], swept: Iterable[str], created: int) -> str:
     """A saved view of the runs table, in the form that the UI stores. Its own default shows no figure."""
-    columns = [f"metrics.`{name}`" for name in shown]
-    columns += [f"params.`{name}`" for name in ("task", "layout", "backbone.kind", "parameters")]
+    settings = dict.fromkeys([*swept, "task", "layout", "backbone.kind", "parameters"])
+    columns = [f"metrics.`{name}`" for name in shown] + [f"params.`{name}`" for name in settings]
     state = {
         "selectedColumns": columns,
         "columnOrder": columns,
-        "columnWidths": {column: 8 * len(column) - 50 for column in columns},  # in pixels, to fit the names
+        "columnWidths": {
+            column: max(8 * len(column) - 50, 90) for column in columns
+        },  # pixels, for the names
         "chartsSearchFilter": "^(validation_psnr|loss(/.*)?)$",  # else the curves follow a hundred bar charts
     }
     return json.dumps({"name": VIEW.capitalize(), "createdAt": created, "state": json.dumps(state)})
+
+
+def _named(source: str) -> str:
+    """A link for a registered version. Any other name stays text, whatever it holds."""
+    if version := re.fullmatch(r"models:/([\w.-]+)/(\d+)", source):
+        return "[`{}`](#/models/{}/versions/{})".format(source, *version.groups())
+    return "`{}`".format(re.sub(r"[`\s]", " ", source))

@@ -8,6 +8,7 @@ from hyperinr.pipeline.tracking.registry import (
     WEIGHTS_TAG,
     fetch_version,
     has_files,
+    registered_name,
     version_at,
     version_named,
 )
@@ -30,7 +31,7 @@ def fetch_champion(settings: Settings, name: str, folder: Path) -> Path | None:
     if (file := sqlite_file(store_uri(settings.tracking.uri))) and not file.exists():
         return None
     with connect(settings.tracking.uri, writing=False, hurried=True) as client:
-        champion = version_at(client, f"{settings.project}.{name}", ALIAS)
+        champion = version_at(client, registered_name(settings, name), ALIAS)
         if not (champion and WEIGHTS_TAG in champion.tags and has_files(client, champion)):
             return None
         fetch_version(client, champion, folder)

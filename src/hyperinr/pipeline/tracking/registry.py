@@ -1,6 +1,5 @@
 """Versions in the model registry: adding one, and getting one back."""
 
-import hashlib
 import logging
 import re
 import shutil
@@ -14,9 +13,12 @@ import numpy as np
 from hyperinr.data.prepared import PreparedData
 from hyperinr.errors import HyperinrError, UsageError
 from hyperinr.io.cache import cached_folder
+from hyperinr.io.file_states import content_hash
 from hyperinr.models.folder import MODEL_FILE
+from hyperinr.models.hypernetwork import Hypernetwork
+from hyperinr.pipeline.params import Settings
 from hyperinr.pipeline.tracking.bundle import MODEL_FOLDER, save_bundle
-from hyperinr.pipeline.tracking.descriptions import model_note, version_note
+from hyperinr.pipeline.tracking.descriptions import version_note
 from hyperinr.pipeline.tracking.store import connect, describe_store, unless_missing
 from hyperinr.pipeline.tracking.trained_on import training_marks
 from hyperinr.training.record import TrainingRecord
@@ -32,21 +34,27 @@ logger = logging.getLogger(__name__)
 ALIAS = "champion"
 WEIGHTS_TAG = "weights_sha256"
 BUNDLE_TAG, BUNDLE_VERSION = "bundle_version", "2"  # the first had a signature that dropped unknown keys
+ONNX_TAG, ONNX_FILE = "onnx", "model.onnx"
 MARKS_FILE = "trained-on.npy"
 MODEL_URI = re.compile(r"models:/(?P<name>[^/@]+)(?:@(?P<alias>[\w-]+)|/(?P<number>\d+))")
+
+
+def registered_name(settings: Settings, model: str) -> str:
+    """The models of a sweep share their entry's. Neither part can hold a dot."""
+    return f"{settings.project}.{settings.entry_of(model)}"
 
 
 def version_of(
     client: "MlflowClient", name: str, folder: Path, data: PreparedData, run: "Run", tags: Mapping[str, str]
 ) -> "ModelVersion":
     """The version that holds the weights in the model folder, added unless it is there with its files."""
-    weights = _weights_hash(folder)
+    weights = content_hash(folder / MODEL_FILE)
     versions = client.search_model_versions(f"name = '{name}' and tags.{WEIGHTS_TAG} = '{weights}'")
     for version in sorted(versions, key=lambda version: int(version.version)):
         if has_files(client, version):
             return version
     if not unless_missing(client.get_registered_model, name):
-        client.create_registered_model(name, description=model_note(name))
+        client.create_registered_model(name)
     path = f"model-{weights[:12]}"
     record = TrainingRecord.read(folder)
     with tempfile.TemporaryDirectory() as scratch:
@@ -62,6 +70,25 @@ def version_of(
         {**tags, WEIGHTS_TAG: weights, BUNDLE_TAG: BUNDLE_VERSION},
         description=version_note(record),
     )
+
+
+def store_onnx(client: "MlflowClient", version: "ModelVersion", model: Hypernetwork) -> str:
+    """Put an ONNX file beside the version's weights, once. Returns its name, or why there is none."""
+    from hyperinr.models.export import export_onnx
+
+    if outcome := version.tags.get(ONNX_TAG):
+        return outcome
+    with tempfile.TemporaryDirectory() as scratch:
+        file, outcome = Path(scratch, ONNX_FILE), ONNX_FILE
+        try:
+            export_onnx(model, file)
+        except HyperinrError as error:
+            outcome = f"none: {error}"
+            logger.info("%s version %s has no ONNX file. %s", version.name, version.version, error)
+        else:
+            _artifacts(client, version).log_artifact(str(file))
+    client.set_model_version_tag(version.name, version.version, ONNX_TAG, outcome)
+    return outcome
 
 
 def refresh_bundle(client: "MlflowClient", version: "ModelVersion") -> None:
@@ -103,7 +130,7 @@ def fetch_version(client: "MlflowClient", version: "ModelVersion", folder: Path)
     with tempfile.TemporaryDirectory() as scratch:
         files = _artifacts(client, version).download_artifacts(MODEL_FOLDER, scratch)
         shutil.copytree(files, folder, dirs_exist_ok=True)
-    if _weights_hash(folder) != version.tags[WEIGHTS_TAG]:
+    if content_hash(folder / MODEL_FILE) != version.tags[WEIGHTS_TAG]:
         raise HyperinrError(
             f"The files of {version.name} version {version.version} are not those registered."
         )
@@ -145,8 +172,3 @@ def _artifacts(client: "MlflowClient", version: "ModelVersion") -> "ArtifactRepo
 
 def _files_in(client: "MlflowClient", version: "ModelVersion", folder: str | None) -> list[str]:
     return [file.path.rpartition("/")[2] for file in _artifacts(client, version).list_artifacts(folder)]
-
-
-def _weights_hash(folder: Path) -> str:
-    with (folder / MODEL_FILE).open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()

@@ -9,12 +9,15 @@ import numpy as np
 from hyperinr.errors import UsageError
 
 FORMS = ("dataframe_records", "dataframe_split", "inputs", "instances")
+MAX_BODY_BYTES = 2**27  # the most pixels that a request may send fit, even as uncompressed floats
 
 
 def check_body(body: bytes | str) -> None:
+    if len(body) > MAX_BODY_BYTES:  # parsing holds Python's lock, and so would keep health checks waiting
+        raise UsageError(f"A request may hold {MAX_BODY_BYTES:,} bytes, not {len(body):,}.")
     try:
         request = json.loads(body)
-    except ValueError:  # MLflow says what is wrong with it
+    except ValueError:  # another format, or MLflow says what is wrong with it
         return
     if not isinstance(request, dict) or not request.keys() & FORMS:
         return

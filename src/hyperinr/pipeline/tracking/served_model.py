@@ -44,11 +44,10 @@ def checking_the_body(invocations: Callable[..., Any]) -> Any:
     """MLflow drops `params` and whatever else stands beside the rows, and has no hook that sees them."""
     from hyperinr.tracking.serving import check_body
 
-    def checked(body: bytes, content_type: str, *rest: Any, **options: Any) -> Any:
-        if content_type.startswith("application/json"):
-            with cause_for_the_client():
-                check_body(body)
-        return invocations(body, content_type, *rest, **options)
+    def checked(body: bytes, *rest: Any, **options: Any) -> Any:
+        with cause_for_the_client():
+            check_body(body)
+        return invocations(body, *rest, **options)
 
     return checked
 

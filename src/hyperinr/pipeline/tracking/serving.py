@@ -47,7 +47,7 @@ def _file_bytes(text: Any) -> bytes:
     if not isinstance(text, str) or not text:
         raise UsageError("image must be an image file in base64.")
     try:  # browsers add the prefix, and the base64 command wraps its lines
-        return base64.b64decode(re.sub(r"^data:[^,]*,|\s", "", text), validate=True)
+        return base64.b64decode("".join(re.sub(r"^data:[^,]*,", "", text).split()), validate=True)
     except ValueError as error:
         raise UsageError(f"image is not valid base64: {error}.") from error
 

@@ -2,20 +2,14 @@
 
 import hashlib
 import json
-import re
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
 
-from hyperinr.data.prepared import MANIFEST, PreparedData
+from hyperinr.data.prepared import MANIFEST, PreparedData, source_file
 from hyperinr.pipeline.tracking.workspace import project_folder
-
-
-def source_file(name: str) -> str:
-    """The file of a prepared image, whose name is `file` or `file@x,y`."""
-    return re.sub(r"@\d+,\d+$", "", name)
 
 
 def training_marks(names: Iterable[str], images: np.ndarray) -> np.ndarray:
