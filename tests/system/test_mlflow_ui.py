@@ -8,7 +8,6 @@ from playwright.sync_api import expect, sync_playwright
 
 from hyperinr.pipeline import register
 from hyperinr.pipeline.tracking.runs import COLOURS
-from hyperinr.training.record import TrainingRecord
 from tests.studies.datasets import smooth_images, write_data
 from tests.studies.running import ENLARGING, GLOBAL, LOCAL, Study
 from tests.system import processes
@@ -32,9 +31,8 @@ def study(make_model, tmp_path, monkeypatch):
         data,
         {"near": LOCAL, "far": GLOBAL, "sr": ENLARGING | {"train": {"steps": 2, "seed": [0, 1]}}},
     )
-    for number, folder in enumerate(tmp_path / "models" / name for name in study.settings.models):
-        fields = {"finished": True, "best_psnr": 21.25 + number}
-        TrainingRecord.read(folder).model_copy(update=fields).write(folder)
+    for number, name in enumerate(study.settings.models):
+        study.amend(name, finished=True, best_psnr=21.25 + number)
     study.report()
     folders = {name: tmp_path / name for name in ("data", "models", "report")}
     register.run(study.settings, tmp_path, **folders, device="cpu")
@@ -76,7 +74,7 @@ def test_runs_are_compared_and_lead_to_the_report_and_the_champion(page, study):
         for name, score in SCORES.items():
             place = page.locator(".ag-row", has=page.get_by_role("link", name=name, exact=True))
             row = page.locator(f".ag-row[row-index='{place.get_attribute('row-index')}']")
-            expect(row.get_by_text(score)).to_be_in_viewport(ratio=1)
+            expect(row.get_by_text(score)).to_be_in_viewport(ratio=0.8)  # a hash follows, and may be cut
         drawn = page.locator(".ag-row label[style*=background-color]")
         colours = {pill.evaluate("pill => pill.style.backgroundColor") for pill in drawn.all()}
         assert {"rgb({}, {}, {})".format(*bytes.fromhex(colour[1:])) for colour in COLOURS[:2]} <= colours

@@ -6,12 +6,12 @@ from importlib import metadata
 from pathlib import Path
 
 from hyperinr.models.architecture import Architecture
+from hyperinr.models.files import MODEL_FILE, RECORD_FILE
 from hyperinr.pipeline.imports import is_built_in, modules_of, plugin_files
 from hyperinr.training.record import TrainingRecord
 
 PACKAGE = Path(__file__).parents[2]
 MODEL_FOLDER = "artifacts/model"  # where MLflow puts the artifact named below
-START_FOLDER = "start"
 
 
 def save_bundle(model_folder: Path, scratch: Path) -> Path:
@@ -21,7 +21,9 @@ def save_bundle(model_folder: Path, scratch: Path) -> Path:
     from mlflow.types import ColSpec, Schema
 
     model, code, bundle = scratch / "model", scratch / "hyperinr.zip", scratch / "bundle"
-    shutil.copytree(model_folder, model, ignore=shutil.ignore_patterns(START_FOLDER))
+    model.mkdir()
+    for name in MODEL_FILE, RECORD_FILE:  # without the start and the champion that a fine-tune keeps
+        shutil.copyfile(model_folder / name, model / name)
     chosen = Architecture.parse(
         TrainingRecord.read(model).settings.model_dump(exclude={"train"}), strict=False
     )

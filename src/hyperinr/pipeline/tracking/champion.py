@@ -9,7 +9,6 @@ from hyperinr.data.prepared import PreparedData
 from hyperinr.errors import HyperinrError
 from hyperinr.models.folder import load_model
 from hyperinr.models.hypernetwork import Hypernetwork
-from hyperinr.pipeline.tracking.bundle import START_FOLDER
 from hyperinr.pipeline.tracking.contest import Entrant, choose_metric, compare, missing_job
 from hyperinr.pipeline.tracking.registry import (
     ALIAS,
@@ -107,7 +106,7 @@ def _judge(
     record = TrainingRecord.read(folder)
     candidate, over_start = Entrant(model, record.settings.train), ""
     if record.origin:
-        start, rows = load_model(folder / START_FOLDER, model.device), range(data.count("validation"))
+        start, rows = load_model(folder / "start", model.device), range(data.count("validation"))
         wins, reason = compare(
             model, start, data, rows, choose_metric(candidate, candidate, lpips), "its start's"
         )

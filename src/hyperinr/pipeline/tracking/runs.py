@@ -35,6 +35,7 @@ LINEAGE = (*HASHES, COMMIT_TAG, *ORIGIN_TAGS)
 EXPERIMENT_TAG = "dvc_experiment"
 PROCESS_TAG = "training_process"
 COLOUR_TAG = "mlflow.runColor"
+GREY = "#999999"  # for the runs without curves
 # Each hue lies a golden angle from the last, and the lightness takes turns, so the first ones are far apart.
 COLOURS = [
     "#" + bytes(round(255 * part) for part in colorsys.hls_to_rgb(0.58 + 0.382 * n, lightness, 0.75)).hex()
@@ -170,7 +171,8 @@ def run_for(client: "MlflowClient", experiment: str, name: str, identity: object
     fingerprint = hashlib.sha256(json.dumps(identity, sort_keys=True).encode()).hexdigest()
     if found := _own_runs(client, experiment, f"tags.fingerprint = '{fingerprint}'"):
         return found[0]
-    return _new_run(client, experiment, name, {"fingerprint": fingerprint, COMMIT_TAG: git_commit()})
+    tags = {"fingerprint": fingerprint, COMMIT_TAG: git_commit(), COLOUR_TAG: GREY}
+    return _new_run(client, experiment, name, tags)
 
 
 def _own_runs(client: "MlflowClient", experiment: str, query: str) -> list["Run"]:
