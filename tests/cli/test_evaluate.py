@@ -59,6 +59,14 @@ def test_gains_are_paired_by_image_and_each_task_has_its_own_table(hyperinr):
     )
 
 
+def test_an_inpainting_model_is_set_beside_interpolation(hyperinr, make_model):
+    save(Path("in/a.png"), np.tile(np.arange(0, 256, 8, dtype=np.uint8), (32, 1)))
+    save_model(make_model(task="inpainting"), Path(".filler"))
+    (trial,) = hyperinr("evaluate .filler --data in --json").json["trials"]
+    assert 30 < trial["methods"]["smooth interpolation"]["psnr"] < 100
+    assert list(trial["methods"][".filler"]["gains"]) == ["smooth interpolation"]
+
+
 def test_any_scale_and_degradation_can_be_asked_for(hyperinr):
     fill(Path("in"), ["a.png"], height=31, width=31)
     trials = hyperinr("evaluate .upscaler --data in --scale 2.5 2x3 --degrade clean jpeg75 --json").json[

@@ -102,6 +102,7 @@ def test_minutes_replace_the_presets_budget():
         ("images", ["--from", "absent"], 1, "no model 'absent'"),
         ("images", ["--set", "train.step=3"], 2, "did you mean steps"),
         ("images", ["--set", "probe.images=3"], 2, "Cannot set probe.images"),
+        ("images", ["--set", "train.seed=[0, 1]"], 2, "A list makes a sweep"),
         ("images", ["--minutes", "nan"], 2, "above 0"),
     ],
 )

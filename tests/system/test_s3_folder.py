@@ -7,7 +7,7 @@ from hyperinr.data.prepare import prepare
 from hyperinr.errors import HyperinrError
 from hyperinr.io import s3
 from hyperinr.settings.data import DataSettings
-from tests.data.folders import contents, fill, numbered, prepare_folder
+from tests.data.folders import contents, fill, fill_pairs, numbered, prepare_folder
 
 pytestmark = pytest.mark.system
 
@@ -31,3 +31,13 @@ def test_it_prepares_to_the_same_bytes_as_its_local_copy(s3_folder, tmp_path):
     assert source_fingerprint(settings) == before
     s3.upload_file(images / names[0], f"{s3_folder}/{names[1]}")
     assert source_fingerprint(settings) != before
+
+
+def test_pairs_and_their_table_are_read_from_it(s3_folder, tmp_path):
+    fill_pairs(tmp_path / "images", numbered(4), inputs="soft/{}", targets="sharp/{}")
+    (tmp_path / "images/pairs.csv").write_text("".join(f"soft/{one},sharp/{one}\n" for one in numbered(4)))
+    for name in contents(tmp_path / "images"):
+        s3.upload_file(tmp_path / "images" / name, f"{s3_folder}/{name}")
+    remote = prepare(DataSettings(source="folder", path=s3_folder, size=16), tmp_path / "remote")
+    assert remote.pair_scale == 2
+    assert contents(remote.folder) == contents(prepare_folder(tmp_path / "images").folder)

@@ -16,6 +16,7 @@ from hyperinr.data.pair_names import Pair
 from hyperinr.data.pairs import Pairs, cropped, read_pair
 from hyperinr.errors import HyperinrError, UsageError
 from hyperinr.io.images.levels import Levels
+from hyperinr.io.images.masks import filled
 from hyperinr.io.images.picture import Picture
 from hyperinr.io.images.reading import read_picture
 from hyperinr.io.images.resizing import resize
@@ -144,12 +145,15 @@ def _enlarged(
 
 def _redrawn(models: Mapping[str, Hypernetwork], truth: Picture) -> Iterator[tuple[str, Picture]]:
     colour, levels, appearance = truth.colour(truth.channels)[None], _levels(truth), truth.appearance
+    task = next(iter(models.values())).task
     with torch.random.fork_rng(devices=[]):  # a task's noise is the same in each run
         torch.default_generator.manual_seed(0)
-        inputs, _ = next(iter(models.values())).task.pair(colour, 1, levels)
+        inputs, _ = task.pair(colour, 1, levels)
     for name, model in models.items():
         field = model(truth) if inputs is colour else model(inputs, levels)
         yield name, appearance.picture(field.render(truth.size)[0].cpu())
+    if task.has_holes:
+        yield "smooth interpolation", appearance.picture(filled(inputs)[0])
     for name, model in models.items() if inputs is colour else ():
         small = thumbnail_size(model.latent_size(truth.size), truth.channels, truth.size)
         yield f"thumbnail for {name}", appearance.picture(through_thumbnail(colour, small)[0])

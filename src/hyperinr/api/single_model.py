@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from hyperinr.api.loading import model_folder
-from hyperinr.api.single_settings import single_settings
+from hyperinr.api.single_settings import preset_start, single_settings
 from hyperinr.data.prepare import prepare
 from hyperinr.data.prepared import PreparedData, is_prepared
 from hyperinr.errors import HyperinrError, UsageError
@@ -41,6 +41,7 @@ def train_single_model(
     output = user_path(output).resolve()
     _check_output(output, overwrite)
     pick_device(device)  # so that a wrong one is refused before the data are prepared
+    initial = initial or preset_start(preset)
     start = Start.open(model_folder(initial)) if initial else None
     name, settings, data_settings = single_settings(preset, data, changes, start)
 

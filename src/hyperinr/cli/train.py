@@ -10,7 +10,9 @@ from hyperinr.cli.results import count, show
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("data", metavar="DATA", help="a folder of images (or s3://...), or prepared data")
+    parser.add_argument(
+        "data", metavar="DATA", help="a folder of images or pairs (or s3://...), or prepared data"
+    )
     add_output(parser, "the model folder to write")
     parser.add_argument(
         "--preset", metavar="NAME", help="the settings (default: folder, or the recipe of --from)"
@@ -50,7 +52,7 @@ def run(args: Namespace) -> None:
     else:
         outcome = (
             f"the starting weights, unchanged. They score {record.best_psnr:.2f} dB on validation, "
-            f"and {steps} gave {record.history[-1].validation_psnr:.2f} dB"
+            f"and {steps} gave no clear gain ({record.history[-1].validation_psnr:.2f} dB)"
         )
     show(
         args,

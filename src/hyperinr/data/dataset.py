@@ -2,15 +2,15 @@
 
 import copy
 import hashlib
-from collections.abc import Sequence
 from functools import cached_property
 from typing import Any, Protocol, Self
 
 import numpy as np
 import torch
+from PIL import Image
 from torch import Tensor
 
-from hyperinr.data.prepared import Rows
+from hyperinr.data.prepared import PAIR_SCALES, Rows
 from hyperinr.errors import UsageError
 from hyperinr.io.images.batches import as_batch
 from hyperinr.io.images.levels import Levels
@@ -40,9 +40,10 @@ class ImageSet(Protocol):
 
 
 class DatasetImages:
-    """Items are read as they are needed, so a Dataset's own augmentation takes effect."""
+    """Items are read as they are needed, so a Dataset's own augmentation takes effect.
 
-    pair_scale = None
+    An item is an image, a tuple that starts with one, or an input and a target 2 to 16 times as large.
+    """
 
     def __init__(self, train: Any, validation: Any = None) -> None:
         """Without a `validation` Dataset, a fixed random tenth is held out."""
@@ -58,8 +59,11 @@ class DatasetImages:
             self._splits = {"train": (train, order), "validation": (validation, others)}
         else:
             raise UsageError("The validation Dataset is empty.")
-        sample = [_as_image(train, int(item)) for item in self._splits["train"][1][:SAMPLED_IMAGES]]
-        self.channels, self.size = max(len(image) for image in sample), sample[0].shape[1]
+        sample = [_images(train[item]) for item in self._splits["train"][1][:SAMPLED_IMAGES].tolist()]
+        self.channels = max(len(image) for images in sample for image in images)
+        self._sides = [image.shape[1] for image in sample[0]]
+        self.size = self._sides[-1]
+        self.pair_scale = self.size // self._sides[0] if len(self._sides) == 2 else None
 
     @cached_property
     def levels(self) -> Levels:
@@ -73,32 +77,44 @@ class DatasetImages:
     def count(self, split: str) -> int:
         return len(self._splits[split][1])
 
-    def pairs(self, split: str, indices: Rows) -> tuple[Tensor, Tensor]:
-        raise UsageError("A Dataset holds single images. Pairs are read from a folder.")
-
     def in_colour(self) -> Self:
         colour = copy.copy(self)
         colour.channels = 3
         return colour
 
     def batch(self, split: str, indices: Rows) -> Tensor:
+        return self.pairs(split, indices)[1]
+
+    def pairs(self, split: str, indices: Rows) -> tuple[Tensor, Tensor]:
         dataset, order = self._splits[split]
-        images = []
+        shapes, rows = [(self.channels, side, side) for side in self._sides], []
         for item in order[indices].tolist():
-            image = _as_image(dataset, item)
-            if image.shape[1:] != (self.size, self.size) or len(image) > self.channels:
+            images = [one.expand(max(len(one), self.channels), -1, -1) for one in _images(dataset[item])]
+            if (found := [tuple(image.shape) for image in images]) != shapes:
                 raise UsageError(
-                    f"Item {item} of the Dataset has the shape {tuple(image.shape)}, not "
-                    f"{(self.channels, self.size, self.size)}: crop or resize all to one square size."
+                    f"Item {item} of the Dataset has the shape {' and '.join(map(str, found))}, not "
+                    f"{' and '.join(map(str, shapes))}: crop or resize all to one square size."
                 )
-            images.append(image.expand(self.channels, -1, -1))
-        return torch.stack(images).contiguous(memory_format=torch.channels_last)
+            rows.append(images)
+        parts = [
+            torch.stack(part).contiguous(memory_format=torch.channels_last)
+            for part in zip(*rows, strict=True)
+        ]
+        return parts[0], parts[-1]
 
 
-def _as_image(dataset: Sequence[Any], item: int) -> Tensor:
-    """(channels, height, width) from such a tensor, a PIL image, an array, or a tuple that starts so."""
-    image = dataset[item]
-    image = image[0] if isinstance(image, tuple | list) else image
+def _images(item: Any) -> list[Tensor]:
+    """An image alone, or an input and its target. A label, or a mask of the same size, is left out."""
+    first, second, *_ = (*item, None) if isinstance(item, tuple | list) else (item, None)
+    image = _as_image(first)
+    size = second.size[::-1] if isinstance(second, Image.Image) else getattr(second, "shape", ())
+    size = tuple(size[1:] if isinstance(second, Tensor) else size[:2])
+    is_pair = size in [(scale * image.shape[1], scale * image.shape[2]) for scale in PAIR_SCALES]
+    return [image, _as_image(second)] if is_pair else [image]
+
+
+def _as_image(image: Any) -> Tensor:
+    """(channels, height, width) from such a tensor, a PIL image or an array."""
     if not isinstance(image, Tensor):
         picture = as_picture(image)
         return picture.colour(picture.channels)

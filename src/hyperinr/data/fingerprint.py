@@ -7,8 +7,8 @@ from pathlib import Path
 from hyperinr.data.label_table import TABLE_NAMES
 from hyperinr.data.listing import relative_names
 from hyperinr.data.sources.source import Source
-from hyperinr.errors import HyperinrError
 from hyperinr.io import s3
+from hyperinr.io.file_states import content_hash
 from hyperinr.io.paths import user_path
 from hyperinr.settings.data import DataSettings
 
@@ -23,7 +23,7 @@ def source_fingerprint(settings: DataSettings) -> str:
 
 def _facts(settings: DataSettings) -> Iterator[object]:
     source = Source.of(settings)
-    yield from map(_content, source.other_files())
+    yield from map(content_hash, source.other_files())
     if settings.path and s3.is_s3(settings.path):
         yield from (
             (entry.key, entry.etag) for entry in s3.list_objects(settings.path) if source.reads(entry.key)
@@ -31,16 +31,9 @@ def _facts(settings: DataSettings) -> Iterator[object]:
     elif settings.path:
         root = user_path(settings.path)
         for name in filter(source.reads, relative_names(root)):
-            yield name, _content(root / name) if name.lower() in TABLE_NAMES else _stamp(root / name)
+            yield name, content_hash(root / name) if name.lower() in TABLE_NAMES else _stamp(root / name)
     if settings.labels:
-        yield _content(user_path(s3.local_copy(settings.labels)))
-
-
-def _content(path: Path) -> str:
-    try:
-        return hashlib.sha256(path.read_bytes()).hexdigest()
-    except OSError as error:
-        raise HyperinrError(f"Cannot read {path}: {error.strerror}.") from error
+        yield content_hash(user_path(s3.local_copy(settings.labels)))
 
 
 def _stamp(path: Path) -> tuple[int, int] | None:

@@ -2,33 +2,16 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 
 import numpy as np
 
 from hyperinr.data.attributes import Attributes
 from hyperinr.data.cutting import printable
-from hyperinr.data.label_table import default_table, read_label_table
-from hyperinr.data.layout import read_layout
 from hyperinr.data.packing import Collection
 from hyperinr.data.prepared import UNLABELLED
-from hyperinr.errors import HyperinrError
 
 Labels = Mapping[str, str | None] | Attributes
 NO_TABLE = "data.label_column is set, but there is no table: name it in data.labels."
-
-
-def folder_labels(
-    root: Path, names: Sequence[str], table: Path | None, column: str | None, splits: Mapping[str, str]
-) -> Labels:
-    """The labels of the relative image `names`: from `table`, the folder's own table or its subfolders."""
-    if not table and (own := default_table(sorted(path.name for path in root.iterdir()))):
-        table = root / own
-    if table and (labels := read_label_table(table, names, column).labels) is not None:
-        return labels
-    if column:
-        raise HyperinrError(NO_TABLE)
-    return {name: place.label for name, place in read_layout(names, splits).items()}
 
 
 def label_arrays(labels: Labels, names: Sequence[str]) -> dict[str, np.ndarray]:

@@ -12,11 +12,11 @@ from hyperinr.data.label_table import read_pair_table
 from hyperinr.data.listing import Listing
 from hyperinr.data.packing import Skip
 from hyperinr.data.pair_names import Pair, match_names, scale_marks
+from hyperinr.data.prepared import PAIR_SCALES
 from hyperinr.errors import HyperinrError
 from hyperinr.io.images.picture import Picture
 from hyperinr.io.images.reading import read_picture
 
-SCALES = range(2, 17)
 MEASURED_PAIRS = 5
 NO_PARTNER, WRONG_SIZE = "without a partner", "of the wrong size"
 REMEDY = (
@@ -86,7 +86,7 @@ def find_pairs(listing: Listing, folders: Sequence[str] | None = None, remedy: s
         sizes = _sizes(odd[0], *(read_picture(listing.root / name) for name in odd[0]))
         raise HyperinrError(
             f"The inputs in {listing.place} must be smaller than their targets by one whole factor, from 2 "
-            f"to {SCALES[-1]}, but {sizes}. {remedy}"
+            f"to {PAIR_SCALES[-1]}, but {sizes}. {remedy}"
         )
     if len(by_scale) == 1:  # reading them says what is wrong
         next(iter(by_scale.values())).extend(odd)
@@ -137,7 +137,7 @@ def _scale(small: Picture, large: Picture) -> int | None:
     """Tools round a size either way where the scale does not divide it."""
     scale = round(max(large.size) / max(small.size))
     fits = all(abs(high - scale * low) < scale for low, high in zip(small.size, large.size, strict=True))
-    return scale if fits and scale in SCALES else None
+    return scale if fits and scale in PAIR_SCALES else None
 
 
 def _sample(root: Path, pairs: list[Pair]) -> list[list[Picture]]:

@@ -26,6 +26,7 @@ MANIFEST = "manifest.json"
 SPLITS = ("train", "validation", "test")
 UNLABELLED = -1
 LEVELS_PIXELS = 2**22
+PAIR_SCALES = range(2, 17)
 INPUTS = ".inputs"  # in the names of the arrays that hold the pairs' low-resolution halves
 
 Rows = slice | Sequence[int] | np.ndarray

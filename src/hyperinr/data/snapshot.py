@@ -16,6 +16,7 @@ from hyperinr.data.sources.source import Source
 from hyperinr.errors import HyperinrError
 from hyperinr.io import s3
 from hyperinr.io.atomic import whole_file
+from hyperinr.io.file_states import Stamp, content_hash
 from hyperinr.io.images.folders import visible_files
 from hyperinr.io.paths import user_path
 from hyperinr.settings.data import DataSettings
@@ -99,17 +100,11 @@ def _hashed(paths: Mapping[str, Path], memo: Path) -> Files:
         known = json.loads(memo.read_bytes())
     for name, path in paths.items():
         try:
-            status = path.stat()
-            stamp = [status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns]
-            found[name] = known[name] if known.get(name, [])[:-1] == stamp else [*stamp, _digest(path)]
-        except OSError as error:
-            logger.warning(f"Leaving out {path}: {error.strerror}.")
+            stamp = [*Stamp.of(path)]
+            found[name] = known[name] if known.get(name, [])[:-1] == stamp else [*stamp, content_hash(path)]
+        except (OSError, HyperinrError) as error:
+            logger.warning(f"Leaving out {path}: {getattr(error, 'strerror', error)}")
     if found != known:
         with suppress(OSError), whole_file(memo, durable=False) as draft:
             draft.write_text(json.dumps(found))
     return Files({name: paths[name] for name in found}, {name: entry[-1] for name, entry in found.items()})
-
-
-def _digest(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()

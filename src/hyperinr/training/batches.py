@@ -96,7 +96,9 @@ class Batches(Dataset[tuple[Tensor, Tensor, Tensor]]):
         if scale < (highest := self.setup.architecture.task.scales[-1]):  # inputs are as large at every scale
             crop = crop // highest * scale
         corners = random.integers(side - crop + 1, size=(train.batch_size, 2)) if crop < side else None
-        is_mirrored, turns = random.random() < 0.5, int(random.integers(4))
+        # A real input's blur or offset may have a direction, which mirroring would hide.
+        is_mirrored = random.random() < 0.5 and (train.turns or not self.setup.pair_scale)
+        turns = int(random.integers(4))
 
         def vary(images: Tensor) -> Tensor:
             if corners is not None:

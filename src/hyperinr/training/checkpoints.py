@@ -1,15 +1,13 @@
 """Saving and resuming a training run, in a folder or on S3."""
 
+import shutil
 import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
 from torch import Tensor, nn
 
-from hyperinr.io import s3
-from hyperinr.io.paths import refuse_url
+from hyperinr.io.places import local_file, place, written_to
 from hyperinr.io.tensors import TensorFormat
 from hyperinr.models.folder import MODEL_FILE, save_model
 from hyperinr.models.hypernetwork import Hypernetwork
@@ -33,9 +31,7 @@ class Checkpoint:
 
 def checkpoint_location(checkpoints: str, fingerprint: str) -> str:
     """The fingerprint is the name, so other data, settings or code never find this checkpoint."""
-    if not s3.is_s3(checkpoints):
-        refuse_url(checkpoints)
-    return f"{checkpoints.rstrip('/')}/{fingerprint}.safetensors"
+    return str(place(checkpoints) / Path(f"{fingerprint}.safetensors"))
 
 
 def write_checkpoint(location: str, checkpoint: Checkpoint) -> None:
@@ -43,34 +39,14 @@ def write_checkpoint(location: str, checkpoint: Checkpoint) -> None:
         f"{group}/{name}": value for group in GROUPS for name, value in vars(checkpoint)[group].items()
     }
     header = {"record": checkpoint.record.model_dump(mode="json")}
-    with _written_to(location) as path:
+    with written_to(place(location)) as path:
         FORMAT.write(path, {"tally": checkpoint.tally, **tensors}, header)
 
 
 def read_checkpoint(location: str) -> Checkpoint | None:
-    if not s3.is_s3(location):
-        return _read(Path(location)) if Path(location).exists() else None
-    if not s3.exists(location):
+    if not (file := place(location)).exists():
         return None
-    with tempfile.TemporaryDirectory() as folder:
-        s3.download_file(location, Path(folder, "checkpoint"))
-        return _read(Path(folder, "checkpoint"))
-
-
-def rescue_model(location: str, model: Hypernetwork) -> str:
-    """Save a model folder beside a checkpoint, and say where."""
-    folder = location.removesuffix(".safetensors") + "-best"
-    with _written_to(f"{folder}/{MODEL_FILE}") as path:
-        save_model(model, path.parent)
-    return folder
-
-
-def snapshot(module: nn.Module) -> dict[str, Tensor]:
-    return {name: tensor.detach().clone() for name, tensor in module.state_dict().items()}
-
-
-def _read(path: Path) -> Checkpoint:
-    with FORMAT.read(path) as (tensors, header):
+    with local_file(file) as path, FORMAT.read(path) as (tensors, header):
         best, latest, optimizer = (
             {name.partition("/")[2]: value for name, value in tensors.items() if name.startswith(f"{group}/")}
             for group in GROUPS
@@ -79,12 +55,14 @@ def _read(path: Path) -> Checkpoint:
         return Checkpoint(record, best, latest, optimizer, tensors["tally"])
 
 
-@contextmanager
-def _written_to(location: str) -> Iterator[Path]:
-    if not s3.is_s3(location):
-        yield Path(location)
-        return
-    with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder, location.rpartition("/")[2])
-        yield path
-        s3.upload_file(path, location)
+def rescue_model(location: str, model: Hypernetwork) -> str:
+    """Save a model folder beside a checkpoint, and say where."""
+    folder = location.removesuffix(".safetensors") + "-best"
+    with tempfile.TemporaryDirectory() as scratch, written_to(place(f"{folder}/{MODEL_FILE}")) as path:
+        save_model(model, Path(scratch))
+        shutil.copyfile(Path(scratch, MODEL_FILE), path)
+    return folder
+
+
+def snapshot(module: nn.Module) -> dict[str, Tensor]:
+    return {name: tensor.detach().clone() for name, tensor in module.state_dict().items()}
