@@ -58,7 +58,7 @@ def test_pairs_are_mirrored_only_with_turns():
 
 def test_a_mask_is_no_target_and_a_pair_of_another_scale_is_named():
     assert DatasetImages([(image, image[:1]) for image, _ in blocky(2)]).pair_scale is None
-    with pytest.raises(UsageError, match="Item 6 of the Dataset"):
+    with pytest.raises(UsageError, match="of the Dataset has the shape"):
         DatasetImages([*blocky(2), blocky(3)[0]], blocky(2)).batch("train", slice(None))
 
 
@@ -101,12 +101,18 @@ def test_a_reconstruction_model_takes_the_targets(tmp_path):
 
 def test_the_upscaler_preset_fine_tunes_on_pairs_and_the_next_fine_tune_is_alike(tmp_path, capsys):
     fill_pairs(tmp_path / "in", numbered(4), 4, height=40, width=40, channels=1)
-    words = f"train {tmp_path}/in -o {tmp_path}/model --preset upscaler --set train.steps=2 --device cpu --json"
+    words = (
+        f"train {tmp_path}/in -o {tmp_path}/model --preset upscaler --set train.steps=2 --device cpu --json"
+    )
 
     assert main(words.split()) == 0
 
     record, again = json.loads(capsys.readouterr().out), Start.open(tmp_path / "model")
-    assert (record["origin"]["source"], record["pair_scale"], again.model.image_size) == ("photos-sr", 4, (40, 40))
+    assert (record["origin"]["source"], record["pair_scale"], again.model.image_size) == (
+        "photos-sr",
+        4,
+        (40, 40),
+    )
     rate = record["settings"]["train"]["learning_rate"]
     assert again.recipe(40, 4)["learning_rate"] == pytest.approx(rate)
     assert again.recipe(40)["learning_rate"] == pytest.approx(again.recipe(40, 4)["learning_rate"] / 7)

@@ -151,7 +151,9 @@ def _redrawn(models: Mapping[str, Hypernetwork], truth: Picture) -> Iterator[tup
         inputs, _ = task.pair(colour, 1, levels)
     for name, model in models.items():
         field = model(truth) if inputs is colour else model(inputs, levels)
-        yield name, appearance.picture(field.render(truth.size)[0].cpu())
+        result = field.render(truth.size).cpu()
+        result = result.where(inputs.isnan(), inputs) if task.has_holes else result  # known pixels stay
+        yield name, appearance.picture(result[0])
     if task.has_holes:
         yield "smooth interpolation", appearance.picture(filled(inputs)[0])
     for name, model in models.items() if inputs is colour else ():

@@ -41,7 +41,7 @@ OnProgress = Callable[[TrainingRecord], None]
 BURST_STEPS = 8  # between looks at the loss and the clock, each of which makes a GPU wait
 CHECKPOINT_SECONDS = 60
 VALIDATION_PIXELS = 2**19
-LEAST_GAIN = 0.05  # dB over a fine-tune's start; less on validation may be a loss on other images
+LEAST_GAIN = 0.05  # dB over the start, which a bold fine-tune on pairs needs: less may be a loss elsewhere
 
 
 def train(
@@ -211,7 +211,7 @@ class _Run:
         self.tally.zero_()
         if record.finished:
             record.seconds = record.history[-1].seconds
-        margin = LEAST_GAIN if record.fine_tuned and not record.best_step else 0
+        margin = LEAST_GAIN if record.fine_tuned and record.pair_scale and not record.best_step else 0
         if psnr > record.best_psnr + margin or self.setup.keeps_last_weights:
             self.best, record.best_psnr, record.best_step = snapshot(self.model), psnr, record.steps
 

@@ -99,7 +99,8 @@ class Folder(Source):
         ]
 
         collection = files.collection(splits, [self._describe(splits, size, scale), *_doubts(files.cuts)])
-        attach_labels(collection, [cut.name for cut in files.cuts], labels, origin)
+        if labels or not scale:  # pairs seldom have classes, and need no note of that
+            attach_labels(collection, [cut.name for cut in files.cuts], labels, origin)
         if self.mode == "patches":
             tests = {
                 one: cut
