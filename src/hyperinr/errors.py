@@ -1,6 +1,8 @@
 """Errors whose message is meant for the user: the command line prints them without a traceback."""
 
 import importlib.util
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 
 class HyperinrError(Exception):
@@ -9,6 +11,15 @@ class HyperinrError(Exception):
 
 class UsageError(HyperinrError, ValueError):
     """An argument or a setting is wrong."""
+
+
+@contextmanager
+def trying_to(action: str, path: object) -> Iterator[None]:
+    """The system's own message would name a draft, or no file at all."""
+    try:
+        yield
+    except OSError as error:
+        raise HyperinrError(f"Cannot {action} {path}: {error.strerror or error}.") from error
 
 
 def require_extra(extra: str, *modules: str) -> None:

@@ -1,8 +1,8 @@
 """A table of features, one row for each image file."""
 
 import hashlib
+import math
 from collections.abc import Mapping
-from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -14,7 +14,7 @@ from hyperinr.errors import HyperinrError, UsageError
 from hyperinr.io.file_states import content_hash
 from hyperinr.io.images.reading import read_picture
 from hyperinr.io.images.resizing import resize
-from hyperinr.io.jobs.running import JobError, explain, process
+from hyperinr.io.jobs.running import JobError, process_in_groups
 from hyperinr.io.jobs.transfers import Transfers
 from hyperinr.io.places import Place, S3Path
 from hyperinr.models.hypernetwork import Hypernetwork
@@ -42,6 +42,12 @@ class Earlier(NamedTuple):
     size: tuple[int, int]
 
 
+class _Input(NamedTuple):
+    path: Place
+    source: str
+    size: tuple[int, int]
+
+
 def embed_files(
     model: Hypernetwork,
     paths: list[Place],
@@ -57,33 +63,50 @@ def embed_files(
     """
     if side and model.input_size not in (None, (side, side)):
         raise UsageError("This model takes only {1}x{0} images: change --size.".format(*model.input_size))
-    table = _Table(model, what, limit, len(paths))
-    context = f"{__version__} {model.architecture.dump()}"
+    context, known = f"{__version__} {model.architecture.dump()}", earlier.by_source if earlier else {}
+    rows, done = np.empty((0, 0), np.float32), list[_Input]()
 
     def source_of(path: Place) -> str:
         content = path.etag if isinstance(path, S3Path) else content_hash(path)
         return hashlib.blake2b(f"{context} {content}".encode(), digest_size=12).hexdigest()
 
-    def read(path: Place) -> _Input:
+    def read(path: Place) -> tuple[_Input, Tensor | None]:
+        """With no image if its row is known."""
         source = source_of(path)
         if earlier and source in known:
-            return _Input(source, earlier.size, known[source])
+            return _Input(path, source, earlier.size), None
         with transfers.fetched(path) as (file, etag):
             image = read_picture(file, path).colour(model.channels)[None]
+        if etag:  # it may have changed since the listing
+            source = source_of(S3Path(str(path), etag))
         image = _central_square(image, side) if side else image
-        source = (
-            source_of(S3Path(str(path), etag)) if etag else source
-        )  # it may have changed since the listing
-        return _Input(source, (image.shape[2], image.shape[3]), image)
+        if model.input_size not in (None, size := (image.shape[2], image.shape[3])):
+            reason = "It is {1}x{0}, and the model takes {3}x{2}. Give --size to resize it."
+            raise HyperinrError(reason.format(*size, *model.input_size))
+        return _Input(path, source, size), image
 
-    known = earlier.by_source if earlier else {}
-    with Transfers(
-        path for path in paths if isinstance(path, S3Path) and source_of(path) not in known
-    ) as transfers:
-        failures = process(paths, read, table.add)
-    table.flush()
-    failures |= table.failures
-    return Embedded(table.rows[: len(table.paths)], table.paths, failures, table.sources, table.size)
+    def add(group: list[tuple[_Input, Tensor | None]]) -> list[_Input]:
+        """Known rows pass the same checks as new ones, so a rerun refuses what a first run would."""
+        nonlocal rows
+        inputs, images = [given for given, _ in group], [image for _, image in group if image is not None]
+        _check_sizes(*done[:1], *inputs)
+        new = iter(features(model, torch.cat(images), what, limit).cpu().numpy() if images else [])
+        found = [known[given.source] if image is None else next(new) for given, image in group]
+        if not done:
+            rows = _table(len(paths), len(found[0]))
+        for given, row in zip(inputs, found, strict=True):
+            rows[len(done)] = row
+            done.append(given)
+        return inputs
+
+    with Transfers(p for p in paths if isinstance(p, S3Path) and source_of(p) not in known) as transfers:
+        failures = process_in_groups(
+            paths, read, add, None, lambda job: math.prod(job[0].size) / BATCH_PIXELS
+        )
+    size = done[0].size if done else (0, 0)
+    return Embedded(
+        rows[: len(done)], [one.path for one in done], failures, [one.source for one in done], size
+    )
 
 
 def _central_square(image: Tensor, side: int) -> Tensor:
@@ -93,91 +116,22 @@ def _central_square(image: Tensor, side: int) -> Tensor:
     return resize(square, (side, side)).clamp(0, 1)
 
 
-class _Input(NamedTuple):
-    source: str
-    size: tuple[int, int]
-    content: Tensor | np.ndarray
-    """An image, or its finished row. Both pass the same checks, so a rerun refuses what a first run would."""
-
-
-@dataclass
-class _Table:
-    model: Hypernetwork
-    what: Literal["latent", "weights"]
-    limit: int | None
-    capacity: int
-    rows: np.ndarray = field(default_factory=lambda: np.empty((0, 0), np.float32))
-    paths: list[Place] = field(default_factory=list)
-    sources: list[str] = field(default_factory=list)
-    batch: dict[int, Tensor] = field(default_factory=dict)
-    """The images that wait, by their rows."""
-    size: tuple[int, int] = (0, 0)
-    failures: dict[Place, str] = field(default_factory=dict)
-
-    def add(self, path: Place, given: _Input) -> None:
-        source, size, content = given
-        if self.model.input_size not in (None, size):
-            reason = "It is {1}x{0}, and the model takes {3}x{2}. Give --size to resize it."
-            raise HyperinrError(reason.format(*size, *self.model.input_size))
-        if not self.paths:
-            self._admit(given)
-        elif size != self.size:
+def _check_sizes(first: _Input, *others: _Input) -> None:
+    for path, _, size in others:
+        if size != first.size:
             raise JobError(
-                f"{self.paths[0]} is {self.size[1]}x{self.size[0]} and {path} is {size[1]}x{size[0]}, "
+                f"{first.path} is {first.size[1]}x{first.size[0]} and {path} is {size[1]}x{size[0]}, "
                 "so their features would not match. Give --size N to use central squares at NxN."
             )
-        if isinstance(content, Tensor):
-            self.batch[len(self.paths)] = content
-        else:
-            self.rows[len(self.paths)] = content
-        self.paths.append(path)
-        self.sources.append(source)
-        if len(self.batch) * size[0] * size[1] >= BATCH_PIXELS:
-            self.flush()
 
-    def flush(self) -> None:
-        if self.batch:
-            try:
-                self._fill(self.batch)
-            except Exception as error:  # taken for one file's failure, it would leave rows unfilled
-                if reason := explain(error):
-                    raise JobError(reason) from error
-                raise
-            self.batch.clear()
 
-    def _fill(self, images: Mapping[int, Tensor]) -> None:
-        """An image that the model refuses loses its row, and the others keep theirs."""
-        try:
-            self.rows[list(images)] = self._features(torch.cat([*images.values()]))
-        except UsageError as error:
-            if len(images) > 1:
-                for row in reversed(list(images)):  # dropping a row moves only later ones
-                    self._fill({row: images[row]})
-            else:
-                self._drop(min(images), str(error))
-
-    def _drop(self, row: int, reason: str) -> None:
-        self.rows[row : len(self.paths) - 1] = self.rows[row + 1 : len(self.paths)]
-        path = self.paths.pop(row)
-        del self.sources[row]
-        self.failures[path] = f"{path}: {reason}"
-
-    def _features(self, images: Tensor) -> np.ndarray:
-        return features(self.model, images, self.what, self.limit).cpu().numpy()
-
-    def _admit(self, first: _Input) -> None:
-        self.size, content = first.size, first.content
-        if not isinstance(content, Tensor):
-            length = len(content)
-        elif self.limit:  # pooling gives at most that many
-            length = self._features(content).shape[1]
-        elif self.what == "latent":
-            length = self.model.latent_size(self.size)
-        else:
-            length = self.model(content).weight_count
-        if self.capacity * length > MAX_NUMBERS:
-            raise JobError(
-                f"{self.capacity:,} images with {length:,} features each are past the limit of "
-                f"{MAX_NUMBERS:,} numbers. Give a smaller --size or --max-features."
-            )
-        self.rows = np.empty((self.capacity, length), np.float32)
+def _table(count: int, length: int) -> np.ndarray:
+    if count * length > MAX_NUMBERS:
+        raise JobError(
+            f"{count:,} images with {length:,} features each are past the limit of "
+            f"{MAX_NUMBERS:,} numbers. Give a smaller --size or --max-features, or use --shard."
+        )
+    try:
+        return np.empty((count, length), np.float32)
+    except MemoryError as error:  # no fault of the first file
+        raise JobError("There is not enough memory for all rows. Use --shard.") from error

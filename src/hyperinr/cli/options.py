@@ -3,6 +3,7 @@
 import math
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Callable, Collection
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -87,18 +88,16 @@ def positive_number(text: str) -> float:
     raise ArgumentTypeError(f"must be a number above 0, not {text!r}")
 
 
-def whole_number(text: str) -> int:
-    """An argument type: 0, 1, 2 and so on."""
-    if not text.strip().isdecimal():
-        raise ArgumentTypeError(f"must be a whole number, 0 or more, not {text!r}")
+def whole_number(text: str, least: int = 0) -> int:
+    """An argument type."""
+    if not text.strip().isdecimal() or int(text) < least:
+        raise ArgumentTypeError(
+            f"must be a whole number{' above 0' if least else ', 0 or more'}, not {text!r}"
+        )
     return int(text)
 
 
-def pixel_count(text: str) -> int:
-    """An argument type: 1, 2, 3 and so on."""
-    if not text.strip().isdecimal() or int(text) < 1:
-        raise ArgumentTypeError(f"must be a whole number above 0, not {text!r}")
-    return int(text)
+pixel_count = partial(whole_number, least=1)
 
 
 def add_model(parser: ArgumentParser, default: str | None) -> None:

@@ -5,7 +5,7 @@ import time
 from pathlib import Path
 from typing import NamedTuple, Self
 
-from hyperinr.errors import HyperinrError
+from hyperinr.errors import HyperinrError, trying_to
 
 CLOCK_TICK = 2  # seconds; the coarsest that a disk's times get
 
@@ -31,8 +31,5 @@ class Stamp(NamedTuple):
 def content_hash(path: Path) -> str:
     if not path.is_file():  # opening a pipe would wait for ever
         raise HyperinrError(f"Cannot read {path}: There is no such file.")
-    try:
-        with path.open("rb") as file:
-            return hashlib.file_digest(file, "sha256").hexdigest()
-    except OSError as error:
-        raise HyperinrError(f"Cannot read {path}: {error.strerror}.") from error
+    with trying_to("read", path), path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()

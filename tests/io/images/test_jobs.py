@@ -20,10 +20,11 @@ def test_a_failure_at_any_stage_stops_only_its_file():
 
     written = []
     write = stage(PATHS[19], OSError("full"))
-    failures = process(
+    compute = stage(PATHS[5], MemoryError())
+    failures = process_in_groups(
         PATHS,
         stage(PATHS[0], HyperinrError("bad")),
-        stage(PATHS[5], MemoryError()),
+        lambda group: [compute(*group)],
         lambda path, result: written.append(write(result)),
     )
     assert list(failures.values()) == ["file0: bad", "file5: There is not enough memory.", "file19: full"]
@@ -59,11 +60,12 @@ def test_stages_overlap_and_hold_few_files():
         most.append(len(held))
         if path == PATHS[2]:
             meeting.wait()
+        return path
 
     def write(path, result):
         if path == PATHS[0]:
             meeting.wait()
         held.remove(path)
 
-    assert process(PATHS, read, lambda path, loaded: path == PATHS[1] and meeting.wait(), write) == {}
+    assert process_in_groups(PATHS, read, lambda group: [group == [PATHS[1]] and meeting.wait()], write) == {}
     assert max(most) <= 2 * IN_FLIGHT

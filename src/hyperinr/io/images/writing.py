@@ -4,7 +4,7 @@ import io
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from hyperinr.errors import HyperinrError, UsageError
+from hyperinr.errors import HyperinrError, UsageError, trying_to
 from hyperinr.io.atomic import whole_file
 from hyperinr.io.images import profiles, writers
 from hyperinr.io.images.limits import MAX_SIDE, check_size
@@ -79,11 +79,8 @@ def write_picture(picture: Picture, path: Path | str) -> None:
         alpha=picture.alpha if target.alpha else None,
         profile=picture.profile if _holds_profile(target, picture.channels) else None,
     )
-    try:
-        with whole_file(path, durable=False) as draft, draft.open("wb") as file:
-            target.write(picture, file)
-    except OSError as error:
-        raise HyperinrError(f"Cannot write {path}: {error.strerror or error}.") from error
+    with trying_to("write", path), whole_file(path, durable=False) as draft, draft.open("wb") as file:
+        target.write(picture, file)
 
 
 def encode_png(picture: Picture) -> bytes:

@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import NamedTuple, TypeVar
 
 from hyperinr import __version__
-from hyperinr.errors import HyperinrError
+from hyperinr.errors import HyperinrError, trying_to
 from hyperinr.io import s3
 from hyperinr.io.atomic import whole_file
 from hyperinr.io.drafts import remove_abandoned
@@ -51,11 +51,8 @@ def carry_out(
                 return read(file, source)
 
         def write(source: Place, result: Result) -> None:
-            try:
+            with trying_to("write", plan.targets[source]):
                 outputs.write(source, partial(save, result), transfers)
-            except OSError as error:
-                reason = error.strerror or error
-                raise HyperinrError(f"Cannot write {plan.targets[source]}: {reason}.") from error
 
         failures = process_in_groups(plan.targets, load, compute, write, share)
     return plan.refused | failures | transfers.failures

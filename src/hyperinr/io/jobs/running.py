@@ -24,28 +24,24 @@ class JobError(HyperinrError):
 
 
 def process(
-    paths: Collection[File],
-    read: Callable[[File], Loaded],
-    compute: Callable[[File, Loaded], Result],
-    write: Callable[[File, Result], None] | None = None,
+    paths: Collection[File], read: Callable[[File], Loaded], compute: Callable[[File, Loaded], object]
 ) -> dict[File, str]:
-    """Read, compute and write for each path, and return why those that failed did.
-
-    `compute` runs in this thread, in order. After an interrupt, writes that have begun are finished.
-    """
-    return process_in_groups(
-        paths, lambda path: (path, read(path)), lambda group: [compute(*group[0])], write, share=lambda _: 1
-    )
+    """`process_in_groups`, for one file at a time and with nothing to write."""
+    return process_in_groups(paths, lambda path: (path, read(path)), lambda group: [compute(*group[0])])
 
 
 def process_in_groups(
     paths: Collection[File],
     read: Callable[[File], Loaded],
     compute: Callable[[list[Loaded]], list[Result]],
-    write: Callable[[File, Result], None] | None,
-    share: Callable[[Loaded], float],
+    write: Callable[[File, Result], None] | None = None,
+    share: Callable[[Loaded], float] = lambda _: 1,
 ) -> dict[File, str]:
-    """Like `process`, but `compute` takes files together, as soon as their `share`s add up to 1."""
+    """Read, compute and write for each path, and return why those that failed did.
+
+    `compute` runs in this thread, in order, on files whose `share`s add up to 1. After an interrupt, writes
+    that have begun are finished.
+    """
     failures: dict[File, str] = {}
     writes: deque[Future[None]] = deque()
     group: dict[File, Loaded] = {}
