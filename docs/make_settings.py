@@ -1,9 +1,9 @@
 """Write docs/settings.md from the settings' classes and the presets: python docs/make_settings.py"""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Literal, get_args, get_origin
+from typing import Literal, NamedTuple, get_args, get_origin
 
 from pydantic_core import to_jsonable_python
 
@@ -19,8 +19,8 @@ TEMPLATE = """\
 <!-- Written by docs/make_settings.py, from the docstrings in the code. -->
 # Settings
 
-`params.yaml` holds every setting, for DVC and Kubeflow alike. A key that is mistyped, or does not apply to
-the chosen part, is refused before any work.
+`params.yaml` holds them all. Each is given here as `key=default`. A key that is mistyped, or does not apply to
+the chosen part, is refused.
 
 ```yaml
 data: {{source: folder, path: /data/photos, size: 64}}
@@ -32,10 +32,8 @@ fit: false
 
 ## Presets
 
-`hyperinr init DIR --preset NAME` starts from one.
+For `hyperinr init DIR --preset NAME`.
 
-| preset | for |
-|---|---|
 {presets}
 
 ## Project
@@ -81,59 +79,74 @@ for the studies; or `other`.
 """
 
 
-def rows(section: type, prefix: str = "", without: tuple[str, ...] = ()) -> Iterator[str]:
+class Key(NamedTuple):
+    name: str
+    default: str
+    meaning: str
+
+
+def keys(section: type, prefix: str = "", without: Iterable[str] = ()) -> Iterator[Key]:
     for name, field in section.model_fields.items():
         if name in without:
             continue
         # A class that only narrows a key keeps its base's words for it.
         inherited = (getattr(base, "model_fields", {}).get(name) for base in section.__mro__)
-        words = next(one.description for one in inherited if one and one.description)
+        words = " ".join(next(one.description for one in inherited if one and one.description).split())
         value = "required" if field.is_required() else field.get_default(call_default_factory=True)
-        default = json.dumps(to_jsonable_python(value))
+        default = json.dumps(to_jsonable_python(value), separators=(",", ": ")).replace('"', "")
         kinds = (field.annotation, *get_args(field.annotation))
-        choices = [f"`{one}`" for kind in kinds if get_origin(kind) is Literal for one in get_args(kind)]
-        meaning = " ".join(words.split()) + f" One of {', '.join(choices)}." * (
-            len(choices) > 1 and choices[-1] not in words
-        )
-        yield f"| `{prefix}{name}` | `{default.replace(chr(34), '')}` | {meaning} |"
+        options = [one for kind in kinds if get_origin(kind) is Literal for one in get_args(kind)]
+        others = [f"`{one}`" for one in options if one != value and f"`{one}`" not in words]
+        meaning = words + f" {'Or' if value in options else 'Choose'} {', '.join(others)}." * bool(others)
+        yield Key(prefix + (field.alias or name), default, meaning)
 
 
-def table(*lines: str) -> str:
-    return "\n".join(["| key | default | meaning |", "|---|---|---|", *lines])
+def lines(*rows: str) -> str:
+    return "\\\n".join(rows)  # Markdown's line break
 
 
-def choices(base: type, key: str) -> Iterator[str]:
-    """The keys that all share, then each built-in class with those that it adds or changes."""
-    shared = list(rows(getattr(base, "Settings", base)))
-    yield from shared
-    for name, part in base.registry.items():
-        if part.__module__.startswith("hyperinr."):
-            title = key.format(name.partition("/")[0])
-            yield f"| **`{title}`** | | {part.__doc__.splitlines()[0]} |"
-            yield from (row for row in rows(getattr(part, "Settings", part)) if row not in shared)
+def listed(*some: Key, title: str = "", above: Iterable[Key] = ()) -> str:
+    """A key whose meaning stands `above` gets only its default."""
+    known = {(key.name, key.meaning) for key in above}
+    again = [f"`{key.name}={key.default}`" for key in some if (key.name, key.meaning) in known]
+    new = [f"`{name}={default}` {meaning}" for name, default, meaning in some if (name, meaning) not in known]
+    return lines(*filter(None, [title, *new, again and f"As above: {', '.join(again)}."]))
+
+
+def choices(base: type, choice: str) -> str:
+    """The keys that all share, then each built-in class, the simplest first, with those that it adds."""
+    shared = list(keys(getattr(base, "Settings", base)))
+    parts = {name: part for name, part in base.registry.items() if part.__module__.startswith("hyperinr.")}
+    blocks, above = [listed(*shared)], list(shared)
+    for name, part in sorted(parts.items(), key=lambda item: len(item[1].__mro__)):
+        own = [key for key in keys(getattr(part, "Settings", part)) if key not in shared]
+        title = f"**`{choice}{name.partition('/')[0]}`** {part.__doc__.splitlines()[0]}"
+        blocks.append(listed(*own, title=title, above=above))
+        above += own
+    return "\n\n".join(filter(None, blocks))
 
 
 def preset_row(name: str) -> str:
     first_line = preset_path(name).read_text(encoding="utf-8").splitlines()[0]
-    return f"| `{name}` | {first_line.removeprefix('# ').partition(' Set data.path')[0]} |"
+    return f"`{name}` {first_line.removeprefix('# ').partition('. ')[0].removesuffix('.')}."
 
 
 def page() -> str:
-    project = rows(Settings, without=tuple(Settings.model_fields.keys() - {"project", "plugins"}))
+    project = keys(Settings, without=Settings.model_fields.keys() - {"project", "plugins"})
     others = {"tracking.": TrackingSettings, "report.": ReportSettings, "lpips.": LpipsSettings}
-    cluster = rows(ClusterSettings, without=("train", "analysis", "other"))
+    cluster = keys(ClusterSettings, without=("train", "analysis", "other"))
     return TEMPLATE.format(
-        presets="\n".join(map(preset_row, preset_names())),
-        project=table(
-            *project, *(row for prefix, section in others.items() for row in rows(section, prefix))
+        presets=lines(*map(preset_row, preset_names())),
+        project=listed(
+            *project, *(key for prefix, section in others.items() for key in keys(section, prefix))
         ),
-        data=table(*choices(hyperinr.Source, "source: {}")),
-        models=table(*choices(hyperinr.Task, "task: {}"), *choices(hyperinr.Hypernetwork, "layout: {}")),
-        backbones=table(*choices(hyperinr.Backbone, "kind: {}")),
-        training=table(*rows(TrainSettings)),
-        losses=table(*choices(hyperinr.Loss, "{}")),
-        studies=table(*choices(hyperinr.Study, "{}")),
-        cluster=table(*cluster, *rows(Resources, "POD.")),
+        data=choices(hyperinr.Source, "source="),
+        models=choices(hyperinr.Task, "task=") + "\n\n" + choices(hyperinr.Hypernetwork, "layout="),
+        backbones=choices(hyperinr.Backbone, "kind="),
+        training=listed(*keys(TrainSettings)),
+        losses=choices(hyperinr.Loss, ""),
+        studies=choices(hyperinr.Study, ""),
+        cluster=listed(*cluster, *keys(Resources, "POD.")),
     )
 
 
