@@ -1,6 +1,7 @@
 """Write docs/settings.md from the settings' classes and the presets: python docs/make_settings.py"""
 
 import json
+import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Literal, NamedTuple, get_args, get_origin
@@ -16,23 +17,18 @@ from hyperinr.settings.tracking import TrackingSettings
 
 PAGE = Path(__file__).with_name("settings.md")
 TEMPLATE = """\
-<!-- Written by docs/make_settings.py, from the docstrings in the code. -->
+<!-- Written by docs/make_settings.py -->
 # Settings
 
-`params.yaml` holds them all. Each is given here as `key=default`. A key that is mistyped, or does not apply to
-the chosen part, is refused.
+Each key of `params.yaml`, as `key=default`. One that does not apply is refused.
 
 ```yaml
-data: {{source: folder, path: /data/photos, size: 64}}
+data: {{source: folder, path: /data/photos}}
 models:
-  encoder: {{latent: 192, train: {{minutes: 10}}}}
-  upscaler: {{task: super_resolution, scale: 4, train: {{steps: 2000, loss: l1}}}}
-fit: false
+  upscaler: {{task: super_resolution, train: {{steps: 2000}}}}
 ```
 
 ## Presets
-
-For `hyperinr init DIR --preset NAME`.
 
 {presets}
 
@@ -48,11 +44,13 @@ Under `data`:
 
 ## Models
 
-Under `models.NAME`. The defaults are `reconstruction` and `local`.
+Under `models.NAME`, with `reconstruction` and `local` as defaults. A list [sweeps](experiments.md) a key.
+
+`from=null` A model to fine-tune.
 
 {models}
 
-Under `models.NAME.backbone`. The default is `siren`.
+Under `models.NAME.backbone`, with `siren` as default:
 
 {backbones}
 
@@ -66,17 +64,22 @@ Under `models.NAME.train.loss.TERM`:
 
 ## Studies
 
-Each has a section of its name, which `false` leaves out. Those of plugins go under `studies`.
+Each has its own section, which `false` leaves out. Plugins' go under `studies`.
 
 {studies}
 
 ## Cluster
 
-Under `cluster`, for [Kubeflow](kubernetes.md). `POD` is `train`, which has one GPU by default; `analysis`,
-for the studies; or `other`.
+Under `cluster`. `POD` is `train` (one GPU by default), `analysis` (the studies) or `other`.
 
 {cluster}
 """
+
+
+def gist(docstring: str) -> str:
+    """Its first sentence, and any that says what null means. The others are advice."""
+    first, *others = re.split(r"(?<=\.) (?=[A-Z`])", " ".join(docstring.split()))
+    return " ".join([first, *(one for one in others if re.search("null|without it|by default", one.lower()))])
 
 
 class Key(NamedTuple):
@@ -91,13 +94,16 @@ def keys(section: type, prefix: str = "", without: Iterable[str] = ()) -> Iterat
             continue
         # A class that only narrows a key keeps its base's words for it.
         inherited = (getattr(base, "model_fields", {}).get(name) for base in section.__mro__)
-        words = " ".join(next(one.description for one in inherited if one and one.description).split())
+        words = gist(next(one.description for one in inherited if one and one.description))
         value = "required" if field.is_required() else field.get_default(call_default_factory=True)
         default = json.dumps(to_jsonable_python(value), separators=(",", ": ")).replace('"', "")
         kinds = (field.annotation, *get_args(field.annotation))
         options = [one for kind in kinds if get_origin(kind) is Literal for one in get_args(kind)]
         others = [f"`{one}`" for one in options if one != value and f"`{one}`" not in words]
-        meaning = words + f" {'Or' if value in options else 'Choose'} {', '.join(others)}." * bool(others)
+        meaning = (
+            words
+            + f" {'Also' if len(others) < len(options) else 'Choose'} {', '.join(others)}." * bool(others)
+        )
         yield Key(prefix + (field.alias or name), default, meaning)
 
 
@@ -120,7 +126,7 @@ def choices(base: type, choice: str) -> str:
     blocks, above = [listed(*shared)], list(shared)
     for name, part in sorted(parts.items(), key=lambda item: len(item[1].__mro__)):
         own = [key for key in keys(getattr(part, "Settings", part)) if key not in shared]
-        title = f"**`{choice}{name.partition('/')[0]}`** {part.__doc__.splitlines()[0]}"
+        title = f"**`{choice}{name.partition('/')[0]}`** {gist(part.__doc__.splitlines()[0])}"
         blocks.append(listed(*own, title=title, above=above))
         above += own
     return "\n\n".join(filter(None, blocks))
@@ -128,7 +134,7 @@ def choices(base: type, choice: str) -> str:
 
 def preset_row(name: str) -> str:
     first_line = preset_path(name).read_text(encoding="utf-8").splitlines()[0]
-    return f"`{name}` {first_line.removeprefix('# ').partition('. ')[0].removesuffix('.')}."
+    return f"`{name}` {re.split('[.,:;]( |$)', first_line.removeprefix('# '))[0]}."
 
 
 def page() -> str:

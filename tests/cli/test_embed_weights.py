@@ -79,9 +79,10 @@ def test_each_row_rebuilds_its_image_s_inr(hyperinr, make_model, settings, size,
         assert hyperinr("embed in -o all.npz --model model --what weights").status == 0
     file, points = dict(np.load("all.npz")), np.random.default_rng(0).uniform(-1, 1, (20, 2))
     rebuilt = np.array([[colour(file, row, point) for point in points] for row in file["features"]])
-    expected = [model(read_picture(Path("in", name)))(torch.from_numpy(points))[0] for name in file["paths"]]
-    assert_allclose(rebuilt, np.array(expected), atol=2e-3 * file["levels"][1])
-    assert abs(rebuilt[0] - rebuilt[1]).max() > 2e-2 * file["levels"][1]
+    fields = [model(read_picture(Path("in", name)), model.levels) for name in file["paths"]]
+    expected = [field(torch.from_numpy(points))[0] for field in fields]
+    assert_allclose(rebuilt, np.array(expected), atol=2e-4 * file["levels"][1])
+    assert abs(rebuilt[0] - rebuilt[1]).max() > 2e-3 * file["levels"][1]
 
 
 @pytest.mark.parametrize("options", ["--what latent", "--what weights --max-features 8"])
