@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple, get_args, get_origin
 from pydantic_core import to_jsonable_python
 
 import hyperinr
-from hyperinr.pipeline.params import ReportSettings, Settings, preset_names, preset_path
+from hyperinr.pipeline.params import ReportSettings, Settings, preset_names
 from hyperinr.settings.cluster import ClusterSettings, Resources
 from hyperinr.settings.lpips import LpipsSettings
 from hyperinr.settings.model import TrainSettings
@@ -30,7 +30,8 @@ models:
 
 ## Presets
 
-{presets}
+`hyperinr init DIR --preset NAME` writes one, with a first line that says what it is for:
+{presets}.
 
 ## Project
 
@@ -132,17 +133,12 @@ def choices(base: type, choice: str) -> str:
     return "\n\n".join(filter(None, blocks))
 
 
-def preset_row(name: str) -> str:
-    first_line = preset_path(name).read_text(encoding="utf-8").splitlines()[0]
-    return f"`{name}` {re.split('[.,:;]( |$)', first_line.removeprefix('# '))[0]}."
-
-
 def page() -> str:
     project = keys(Settings, without=Settings.model_fields.keys() - {"project", "plugins"})
     others = {"tracking.": TrackingSettings, "report.": ReportSettings, "lpips.": LpipsSettings}
     cluster = keys(ClusterSettings, without=("train", "analysis", "other"))
     return TEMPLATE.format(
-        presets=lines(*map(preset_row, preset_names())),
+        presets=", ".join(f"`{name}`" for name in preset_names()),
         project=listed(
             *project, *(key for prefix, section in others.items() for key in keys(section, prefix))
         ),

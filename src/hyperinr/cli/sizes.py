@@ -11,7 +11,7 @@ from hyperinr.io.images.limits import MAX_SIDE, describe_limit, scaled_side
 def add_size(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--scale",
-        type=_factors,
+        type=factors,
         metavar="S",
         help="multiply both sides by S; 2x3 doubles the width and triples the height",
     )
@@ -19,7 +19,7 @@ def add_size(parser: ArgumentParser) -> None:
     parser.add_argument("--height", type=pixel_count, metavar="H", help="alone, it keeps the aspect ratio")
 
 
-def _factors(text: str) -> tuple[float, float]:
+def factors(text: str) -> tuple[float, float]:
     """Down and across, from one number or from ACROSSxDOWN. No comma, since 2,5 may mean 2.5."""
     across, separator, down = text.lower().partition("x")
     try:
