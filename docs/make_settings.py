@@ -47,7 +47,7 @@ Under `data`:
 
 Under `models.NAME`, with `reconstruction` and `local` as defaults. A list [sweeps](experiments.md) a key.
 
-`from=null` A model to fine-tune.
+`from=null` A model to fine-tune: shipped, a folder, `s3://` or `models:/NAME@ALIAS`.
 
 {models}
 
@@ -76,6 +76,8 @@ Under `cluster`. `POD` is `train` (one GPU by default), `analysis` (the studies)
 {cluster}
 """
 
+ASIDE = re.compile(r", (which|since|as it|so that|at about) [^`;.]*(?=[;.]( |$))| \(\w+ et al\., \d+\)")
+
 
 def gist(docstring: str) -> str:
     """Its first sentence, and any that says what null means. The others are advice."""
@@ -96,8 +98,10 @@ def keys(section: type, prefix: str = "", without: Iterable[str] = ()) -> Iterat
         # A class that only narrows a key keeps its base's words for it.
         inherited = (getattr(base, "model_fields", {}).get(name) for base in section.__mro__)
         words = gist(next(one.description for one in inherited if one and one.description))
+        words = ASIDE.sub("", words)
         value = "required" if field.is_required() else field.get_default(call_default_factory=True)
-        default = json.dumps(to_jsonable_python(value), separators=(",", ": ")).replace('"', "")
+        quoted = json.dumps(to_jsonable_python(value), separators=(",", ": "))
+        default = re.sub(r'"(.*?)"', lambda text: text[0] if "," in text[1] else text[1], quoted)
         kinds = (field.annotation, *get_args(field.annotation))
         options = [one for kind in kinds if get_origin(kind) is Literal for one in get_args(kind)]
         others = [f"`{one}`" for one in options if one != value and f"`{one}`" not in words]

@@ -5,16 +5,15 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from hyperinr.errors import HyperinrError, require_extra
+from hyperinr.errors import require_extra
 from hyperinr.fitting.choices import DEFAULT_BACKBONE, DEFAULT_OPTIMIZER, DEFAULT_STEPS
 from hyperinr.fitting.single_image import fit_image
 from hyperinr.inr.field import Field
-from hyperinr.io import s3
-from hyperinr.io.paths import user_path
 from hyperinr.models.devices import pick_device
-from hyperinr.models.folder import MODEL_FILE, load_model
+from hyperinr.models.folder import load_model
 from hyperinr.models.hypernetwork import Hypernetwork
-from hyperinr.models.shipped import DEFAULT_ENCODER, SHIPPED, shipped_names
+from hyperinr.models.shipped import DEFAULT_ENCODER
+from hyperinr.pipeline import starts
 
 
 def load(model: str | PathLike[str] = DEFAULT_ENCODER, device: str = "cpu") -> Hypernetwork:
@@ -59,14 +58,4 @@ def model_folder(model: str | PathLike[str]) -> Path:
         from hyperinr.pipeline.tracking.registry import download_model
 
         return download_model(name)
-    if s3.is_s3(name):
-        return s3.local_copy(name)
-    path = user_path(name)
-    if name in shipped_names() and not (path / MODEL_FILE).exists():
-        return SHIPPED / name
-    if not path.exists():
-        raise HyperinrError(
-            f"There is no model {name!r}: give a model folder, an s3:// URI, models:/NAME@ALIAS "
-            f"or a shipped model ({', '.join(shipped_names())})."
-        )
-    return path.parent if path.name == MODEL_FILE else path
+    return starts.model_folder(name)

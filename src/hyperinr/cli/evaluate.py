@@ -26,7 +26,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--data", required=True, metavar="FOLDER", help="true images or pairs, local or s3://...")
     add(
         "--scale",
-        type=sizes._factors,
+        type=sizes.factors,
         nargs="+",
         default=[],
         metavar="S",
