@@ -6,8 +6,6 @@ settings, under a stamp that is part of that step's cache key. If any are lost, 
 
 import hashlib
 import secrets
-import tempfile
-from pathlib import Path
 
 from pydantic import BaseModel, Field
 
@@ -27,7 +25,7 @@ def current_stamp(remote: str, settings: DataSettings) -> str:
     receipt = _read(uri)
     if receipt is None or not all(StoredData(remote, stored).is_whole() for stored in receipt.hashes):
         receipt = Receipt()
-        _write(uri, receipt)
+        s3.write_bytes(uri, receipt.model_dump_json().encode())
     return receipt.stamp
 
 
@@ -35,7 +33,7 @@ def record(data: StoredData, settings: DataSettings) -> None:
     uri = _address(data.remote, settings)
     receipt = _read(uri) or Receipt()
     receipt.hashes.add(data.hash)
-    _write(uri, receipt)
+    s3.write_bytes(uri, receipt.model_dump_json().encode())
 
 
 def _address(remote: str, settings: DataSettings) -> str:
@@ -43,16 +41,4 @@ def _address(remote: str, settings: DataSettings) -> str:
 
 
 def _read(uri: str) -> Receipt | None:
-    if not s3.exists(uri):
-        return None
-    with tempfile.TemporaryDirectory() as scratch:
-        file = Path(scratch, "receipt")
-        s3.download_file(uri, file)
-        return Receipt.model_validate_json(file.read_bytes())
-
-
-def _write(uri: str, receipt: Receipt) -> None:
-    with tempfile.TemporaryDirectory() as scratch:
-        file = Path(scratch, "receipt")
-        file.write_text(receipt.model_dump_json())
-        s3.upload_file(file, uri)
+    return Receipt.model_validate_json(s3.read_bytes(uri)) if s3.exists(uri) else None
