@@ -77,11 +77,11 @@ def test_a_masked_fit_comes_close_to_biharmonic_interpolation():
     assert psnr(fitted, PHOTO) > psnr(biharmonic(PHOTO.where(KNOWN, torch.nan)), PHOTO) - 2
 
 
-def test_a_wide_hole_is_filled_smoothly():
+def test_a_wide_hole_and_a_scratch_are_filled_smoothly():
     ramp, known = resize(torch.tensor([[[[0.1, 0.9]]]]), (32, 32)), torch.ones(32, 32, dtype=torch.bool)
-    known[8:24, 8:24] = False
+    known[8:16, 8:16] = known[:, 24:27] = False
 
-    assert psnr(hyperinr.fit(ramp, mask=known, steps=100).render(), ramp) > 27
+    assert psnr(hyperinr.fit(ramp, mask=known, steps=100).render(), ramp) > 35
 
 
 def test_files_and_arrays_hide_their_colour_and_alpha_too(tmp_path, capsys):
@@ -101,7 +101,7 @@ def test_files_and_arrays_hide_their_colour_and_alpha_too(tmp_path, capsys):
 
 @pytest.mark.parametrize(
     ("mask", "reason"),
-    [(KNOWN[..., :5], "must be"), (NOISE[:, :1], "nothing else"), (KNOWN & False, "whole image")],
+    [(KNOWN[..., :5], "must have the shape"), (NOISE[:, :1], "nothing else"), (KNOWN & False, "whole image")],
 )
 def test_a_wrong_mask_is_refused(make_model, mask, reason):
     for call in (

@@ -30,7 +30,7 @@ from hyperinr.io.images.reading import as_picture
 logger = logging.getLogger(__name__)
 
 MOST_PIXELS = 64_000_000
-REACH = 2  # pixels from a known one, within which the network alone interpolates
+CLUSTERED = 2.5  # deviations above the share of 5x5 pixels that a random mask would hide
 
 
 def fit_image(
@@ -85,9 +85,16 @@ def _colours(image: Any, mask: Any) -> tuple[Tensor, Tensor | None, Appearance |
 
 
 def _with_holes(image: Tensor, known: Tensor) -> tuple[Tensor, Tensor]:
-    """The target, and the pixels to fit. A wide hole's middle would be noise, so it follows a smooth fill."""
-    near = functional.max_pool2d(known.float(), 2 * REACH + 1, stride=1, padding=REACH) > 0
-    return filled(image.where(known, torch.nan)[None])[0], (known | ~near)[0]
+    """The target, and the pixels to fit.
+
+    The network's frequencies suit evenly scattered holes. It would fill a scratch or a wide hole with noise,
+    so where holes cluster it follows a smooth fill.
+    """
+    hidden = (~known).float()
+    around = functional.avg_pool2d(functional.pad(hidden, [2] * 4, mode="replicate"), 5, stride=1)
+    by_chance = hidden.mean() + CLUSTERED * hidden.std(correction=0) / 5
+    clustered = around >= by_chance.clamp(max=1)
+    return filled(image.where(known, torch.nan)[None])[0], (known | clustered)[0]
 
 
 def _finished(field: Field, channels: int, appearance: Appearance | None) -> Field:

@@ -1,5 +1,7 @@
 """One image's field as a module whose state dict is all that docs/formats.md needs to evaluate it."""
 
+from typing import Any
+
 import torch
 from torch import Tensor, nn
 
@@ -38,7 +40,7 @@ class FieldModule(nn.Module):
         is_grid = isinstance(network, GridField)
         layers = [one if is_shared(one) else one[0] if is_grid else one[0, 0, 0] for one in field.layers()]
         low, span = (0, 1) if field.levels is None else field.levels[0].tolist()
-        state = {
+        state: dict[str, Any] = {
             name: value for name, value in self.backbone.model_dump().items() if isinstance(value, float)
         }
         state |= {"omega": field.mlp.omegas(len(layers)), "fourier": field.mlp.matrix}

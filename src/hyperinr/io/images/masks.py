@@ -78,7 +78,9 @@ def _as_mask(mask: Any, count: int, size: tuple[int, ...]) -> Tensor:
         mask = mask.colour(mask.channels).mean(dim=0) > 0.5
     known = mask.detach() if isinstance(mask, Tensor) else torch.from_numpy(np.array(mask))
     if known.shape not in (tuple(size), (1, 1, *size), (count, 1, *size)):
-        raise UsageError(f"The mask must be {(count, 1, *size)} or {tuple(size)}, not {tuple(known.shape)}.")
+        raise UsageError(
+            f"The mask must have the shape {(count, 1, *size)} or {tuple(size)}, not {tuple(known.shape)}."
+        )
     if not ((known == 0) | (known == 1)).all():
         raise UsageError(
             "A mask holds True or 1 where a pixel is known, False or 0 elsewhere, and nothing else."
