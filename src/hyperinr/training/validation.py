@@ -31,19 +31,6 @@ def predict(model: Hypernetwork, data: ImageSet, split: str, rows: Rows, scale: 
     return model.task.as_scored(render_like(model(inputs, data.levels), target), data.levels), target
 
 
-@torch.no_grad()
-def result_and_target(
-    model: Hypernetwork, data: ImageSet, images: Tensor, scale: int
-) -> tuple[Tensor, Tensor]:
-    """The model's result for a batch of `data`, and the target to score it against."""
-    levels = data.levels
-    with torch.random.fork_rng(devices=[]):  # a task's noise is the same at each validation
-        torch.default_generator.manual_seed(0)
-        inputs, target = (part.to(model.device) for part in model.task.pair(images.cpu(), scale, levels))
-    result = render_like(model(inputs, levels), target)
-    return model.task.as_scored(result, levels), target
-
-
 def score(model: Hypernetwork, data: ImageSet, split: str, limit: int | None = None) -> float:
     """Mean PSNR at the model's own task and scales, over a split or its first `limit` images."""
     pixels = 2**20 if model.device.type == "cuda" else None
