@@ -65,7 +65,9 @@ def test_a_mask_is_no_target_and_a_pair_of_another_scale_is_named():
 @pytest.mark.parametrize("scale", [2, 3])
 def test_a_model_of_several_scales_starts_as_it_was_at_the_pairs_scale(scale):
     start, data = Start.open(model_folder("photos-sr")), DatasetImages(blocky(scale))
-    setup = Setup.of(start.settings({"steps": 1}, data), data.size, pair_scale=scale)
+    setup = Setup.of(
+        ModelSettings(**start.model.architecture.dump(), train={"steps": 1}), data.size, pair_scale=scale
+    )
     model, (inputs, targets) = build_model(setup, data, start.model), data.pairs("validation", slice(None))
 
     wanted = start.model(inputs).render(targets.shape[2:])
@@ -97,6 +99,22 @@ def test_a_reconstruction_model_takes_the_targets(tmp_path):
     setup = Setup.of(ModelSettings(train={"steps": 1}), data.size, pair_scale=data.pair_scale)
     inputs, targets, _ = Batches(data, setup)[0]
     assert inputs.equal(targets) and inputs.shape[-1] == 16
+
+
+@pytest.mark.parametrize(
+    ("change", "task"),
+    [
+        ("width=8", "super_resolution"),
+        ("scale=2", "super_resolution"),
+        ("task=reconstruction", "reconstruction"),
+    ],
+)
+def test_the_command_trains_an_upscaler_on_pairs_unless_told_otherwise(tmp_path, change, task):
+    fill_pairs(tmp_path / "in", numbered(3), 4)
+    words = f"train {tmp_path}/in -o {tmp_path}/model --set train.steps=1 --set {change} --device cpu"
+    assert main(words.split()) == 0
+    found = hyperinr.load(tmp_path / "model").task
+    assert (found.name, list(found.scales)) == (task, [1 if task == "reconstruction" else 4])
 
 
 def test_the_upscaler_preset_fine_tunes_on_pairs_and_the_next_fine_tune_is_alike(tmp_path, capsys):

@@ -5,6 +5,7 @@ import os
 import shutil
 import tempfile
 from collections.abc import Iterator, Sequence
+from functools import partial
 from pathlib import Path
 
 from hyperinr.api.loading import model_folder
@@ -43,17 +44,23 @@ def train_single_model(
     pick_device(device)  # so that a wrong one is refused before the data are prepared
     initial = initial or preset_start(preset)
     start = Start.open(model_folder(initial)) if initial else None
-    name, settings, data_settings = single_settings(preset, data, changes, start)
+    choose = partial(single_settings, preset, data, changes, start)
+    try:  # a wrong setting is refused before the data are prepared, unless it would be right for pairs
+        data_settings = choose()[2]
+    except UsageError as error:
+        try:
+            data_settings = choose(pair_scale=2)[2]
+        except UsageError:
+            raise error from None
 
     work = output.with_name(f".{output.name}.training")  # an interrupted run leaves its checkpoint here
     with opened(data_settings, work) as prepared:
-        if start:
-            settings = single_settings(preset, data, changes, start, prepared)[1]
+        name, settings, _ = choose(prepared.size, prepared.pair_scale)
         model, record = train(
             name,
             settings,
             prepared,
-            code_hash=training_hash(Setup.of(settings, prepared.size).parts),
+            code_hash=training_hash(Setup.of(settings, prepared.size, pair_scale=prepared.pair_scale).parts),
             checkpoints=str(work),
             device=device,
             initial=start.model if start else None,

@@ -7,7 +7,7 @@ from typing import Any
 
 from hyperinr.data.listing import is_image, relative_names
 from hyperinr.data.pair_names import match_names
-from hyperinr.data.prepared import PreparedData, is_prepared
+from hyperinr.data.prepared import is_prepared
 from hyperinr.data.sources.source import Source
 from hyperinr.errors import HyperinrError, UsageError
 from hyperinr.io.images.reading import read_picture
@@ -19,6 +19,7 @@ from hyperinr.pipeline.scaffold import source_for_folder
 from hyperinr.settings.data import DataSettings
 from hyperinr.settings.model import SPECIAL_TRAIN_KEYS, ModelSettings
 from hyperinr.settings.sweep import expand
+from hyperinr.tasks.super_resolution import SuperResolution
 from hyperinr.training.recipe import Start
 
 DEFAULT_PRESET = "folder"
@@ -36,17 +37,21 @@ def single_settings(
     data: str,
     changes: Sequence[str],
     start: Start | None,
-    prepared: PreparedData | None = None,
+    size: int | None = None,
+    pair_scale: int | None = None,
 ) -> tuple[str, ModelSettings, DataSettings]:
     """A change may name the model's settings in full, as in params.yaml, or without `models.NAME.`.
 
-    A fine-tune follows its model's recipe, which depends on the `prepared` data, unless a preset has another.
+    `size` and `pair_scale` are those of the prepared data, once known. The entry is the first that suits the
+    start or the pairs. A fine-tune follows its model's recipe, unless a preset has another.
     """
     path = preset_path(preset or DEFAULT_PRESET)
     tree = read_tree(path)
     entries = {name: dict(next(expand(name, keys))[1]) for name, keys in tree["models"].items()}
     tasks = {name: keys.get("task", "reconstruction") for name, keys in entries.items()}
-    name = next((name for name in tasks if start and tasks[name] == start.model.task.name), next(iter(tasks)))
+    is_open = pair_scale and not any(change.startswith("task=") for change in changes)
+    wanted = start.model.task.name if start else SuperResolution.name if is_open else None
+    name = next((name for name in tasks if tasks[name] == wanted), next(iter(tasks)))
     entry, prefix = entries[name], f"models.{name}."
     follows_recipe = entry.pop("from", None) or not preset
     changed = [override for change in changes for override in _change(change, prefix, data, start)]
@@ -54,7 +59,7 @@ def single_settings(
     source = Source.registry.find(chosen or source_for_folder(preset or DEFAULT_PRESET), "data.source")
     tree["data"] = source.own_keys(tree.get("data") or {}) | {"source": source.name, "path": "."}
     if start and (follows_recipe or start.model.input_size):
-        tree["data"]["size"] = prepared.size if prepared else patch_side(data, start.model)
+        tree["data"]["size"] = size or patch_side(data, start.model)
 
     def parsed(keys: dict[str, Any], *, check_models: bool) -> tuple[ModelSettings, DataSettings]:
         settings = parse_settings(tree | {"models": {name: keys}}, changed, path, check_models=check_models)
@@ -75,7 +80,7 @@ def single_settings(
     train = {key: value for key, value in entry["train"].items() if key not in unheeded}
     if start and follows_recipe:
         budget = {key: train.get(key) for key in ("steps", "minutes")}
-        train = start.recipe(images.size, prepared and prepared.pair_scale) | (train if preset else budget)
+        train = start.recipe(images.size, pair_scale) | (train if preset else budget)
     elif start:
         train |= start.model.fine_tuning
     written = architecture.dump() if start else _kept(entry, architecture.dump())

@@ -14,6 +14,8 @@ from hyperinr.data.dataset import DatasetImages, ImageSet
 from hyperinr.data.prepared import PreparedData
 from hyperinr.errors import UsageError
 from hyperinr.models.hypernetwork import Hypernetwork
+from hyperinr.pipeline.params import Settings
+from hyperinr.pipeline.starts import setup_of
 from hyperinr.settings.data import DataSettings
 from hyperinr.settings.model import ModelSettings
 from hyperinr.training import loop
@@ -34,11 +36,8 @@ def train(
     torch Dataset of square images of one size, or of (input, target) pairs. A tenth of a Dataset is held out
     unless `validation` is another.
     """
-    keys, is_path = dict(settings), isinstance(data, str | PathLike)
-    source = str(keys.pop("from", None) or "")
-    entry = ModelSettings.parse(keys)
-    if source and (key := min(keys.keys() - {"train"}, default=None)):
-        raise UsageError(f"Fine-tuning keeps the model's architecture, so {key} cannot change.")
+    entry, is_path = ModelSettings.parse(settings), isinstance(data, str | PathLike)
+    source = entry.start or ""
     if validation is not None and (is_path or isinstance(data, PreparedData)):
         raise UsageError("`validation` goes with a Dataset. A folder and prepared data have their own split.")
     if prepare and not is_path:
@@ -54,7 +53,8 @@ def train(
         else:
             images = data if isinstance(data, PreparedData) else DatasetImages(data, validation)
         if start:
-            entry = start.settings(entry.train.model_dump(exclude_unset=True), images)
+            alone = Settings(models={"model": entry})
+            entry = setup_of(alone, "model", start, images.size, images.pair_scale).settings
         initial = start.model if start else None
         return loop.train(
             "model",

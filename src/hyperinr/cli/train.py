@@ -1,5 +1,6 @@
 """Train a preset's first model on a folder of images, without DVC or MLflow.
 
+On pairs, such as LR/ and HR/, it trains the preset's first upscaler, at the pairs' scale.
 An interrupted run goes on from its last checkpoint when the same command is given again.
 """
 

@@ -62,6 +62,8 @@ def train(
     record so far at the start and after each validation, in the first process only.
     """
     setup = Setup.of(settings, data.size, pair_scale=data.pair_scale)
+    if data.pair_scale and not setup.pair_scale:
+        logger.info("%s is no upscaler, so it trains on the pairs' targets alone.", name)
     if initial and initial.channels > data.channels:
         data = data.in_colour()
     accelerator = start_accelerator(device, settings.train.batch_size)

@@ -1,15 +1,13 @@
 """How a model is fine-tuned: as it was trained, but gently, and on real pairs more boldly."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
-from hyperinr.data.dataset import ImageSet
 from hyperinr.io.paths import user_path
 from hyperinr.models.folder import load_model
 from hyperinr.models.hypernetwork import Hypernetwork
-from hyperinr.settings.model import ModelSettings, TrainSettings
+from hyperinr.settings.model import TrainSettings
 from hyperinr.training.record import RECORD_FILE, TrainingRecord
 
 KEPT = {"optimizer", "weight_decay", "crop", "spoiled", "turns", "cuda_graphs", "seed"}
@@ -30,11 +28,6 @@ class Start:
     def open(cls, folder: Path) -> Self:
         model = load_model(folder)
         return cls(model, TrainingRecord.read(folder) if (folder / RECORD_FILE).exists() else None)
-
-    def settings(self, train: Mapping[str, Any], data: ImageSet, where: str = "") -> ModelSettings:
-        """The model's architecture and recipe. `train` has the budget, and any other keys that a user set."""
-        train = self.recipe(data.size, data.pair_scale) | dict(train)
-        return ModelSettings.parse(self.model.architecture.dump() | {"train": train}, where)
 
     def recipe(self, side: int, pair_scale: int | None = None) -> dict[str, Any]:
         """The `train` settings, less the budget, for images of this `side`."""
