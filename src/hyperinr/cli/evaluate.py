@@ -62,7 +62,7 @@ def run(args: Namespace) -> int:
     keep_freed_memory()
     announce(device := pick_device(args.device))
     lpips, models = chosen_lpips(args, device), {name: load(name, args.device) for name in args.models}
-    records, failures = [], {}
+    records, failures = [], dict[Path, str]()
     with tempfile.TemporaryDirectory() as scratch:
         listing = list_images(local_folder(args.data, Path(scratch)), args.data, own_table=True)
         pairs = None if args.no_pairs else find_pairs(listing, remedy="--no-pairs takes single images.")

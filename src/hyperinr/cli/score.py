@@ -1,7 +1,7 @@
 """Give the PSNR, SSIM and LPIPS of images against their references, for anyone's output.
 
-Files in folders are paired by relative path; extensions may differ. For Set5 and Set14 at 4x, give
---luma --border 4 --modcrop 4.
+Files in folders are paired by relative path; extensions may differ. Images with alpha are compared over black.
+For Set5 and Set14 at 4x, give --luma --border 4 --modcrop 4.
 """
 
 from argparse import ArgumentParser, Namespace
@@ -42,7 +42,11 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def add_lpips(parser: ArgumentParser) -> None:
-    parser.add_argument("--lpips", choices=["vgg", "alex"], help="also give LPIPS, with this backbone")
+    parser.add_argument(
+        "--lpips",
+        choices=["vgg", "alex"],
+        help="also give LPIPS, of up to 4 (vgg) or 67 (alex) megapixels; needs the pipeline extra",
+    )
     parser.add_argument(
         "--lpips-weights", metavar="FILE", help="its ImageNet weights (default: download them)"
     )

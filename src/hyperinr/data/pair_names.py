@@ -64,7 +64,7 @@ def _parse(name: str, patterns: tuple[str, ...]) -> _Name:
     stem = _words(file.rpartition(".")[0])
     # The innermost plain folder decides, then the file's own name, and vague words last.
     plain = [(at, role) for at, folder in enumerate(folders) if (role := _folder_role(folder, patterns))]
-    clues = plain[::-1]
+    clues: list[tuple[int | None, str | None]] = [*plain[::-1]]
     if not patterns:
         vague = [(at, _role(_words(folder), is_plain=False)) for at, folder in enumerate(folders)]
         clues += [(None, _role(stem, is_plain=True)), *vague[::-1], (None, _role(stem, is_plain=False))]

@@ -74,7 +74,8 @@ def find_pairs(listing: Listing, folders: Sequence[str] | None = None, remedy: s
     used = {name for pair in pairs for name in pair}
     strays += [Skip(name, NO_PARTNER, "It is in no pair.") for name in names if name not in used]
 
-    groups, by_scale = defaultdict(list), defaultdict(list)
+    groups = defaultdict(list)
+    by_scale: dict[int | None, list[Pair]] = defaultdict(list)
     for pair in pairs:
         groups[scale_marks(pair.input)].append(pair)
     for group in groups.values():
