@@ -61,7 +61,7 @@ def test_from_a_folder_of_pairs_to_a_champion_a_file_an_endpoint_and_a_job(
     make_tiny(project / "params.yaml")
     follow(repro)
     model, client = load_model(project / "outputs/models/upscaler"), MlflowClient(store)
-    champion = client.get_model_version_by_alias("hyperinr.upscaler", "champion")
+    champion = client.get_model_version_by_alias("lab.upscaler", "champion")
     decision = json.loads((project / "outputs/register/registered.json").read_text())["upscaler"]["reason"]
     assert (champion.tags["from"], champion.tags["decision"]) == ("photos-sr", decision)
     assert "against its start's" in decision and "its start" in (project / "reports/index.html").read_text()
@@ -86,7 +86,7 @@ def test_from_a_folder_of_pairs_to_a_champion_a_file_an_endpoint_and_a_job(
 
     # The API server is given these two in test_manifests.py, and test_mlflow.py runs the endpoint's command.
     assert re.findall(r"k8s/overlays/(\w+)", cluster) == ["serving", "batch"]
-    assert "=models:/hyperinr.upscaler@champion " in servers.container_of("overlays/serving/server.yaml")[0]
+    assert "=models:/lab.upscaler@champion " in servers.container_of("overlays/serving/server.yaml")[0]
     s3, bucket = s3_server.client, s3_server.bucket
     for file in inputs:
         s3.upload_file(str(file), bucket, f"inbox/{file.name}")

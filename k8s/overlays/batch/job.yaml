@@ -33,7 +33,7 @@ spec:
             - --output=s3://$(BUCKET)/upscaled
             - --scale=2
             # Each pod looks an alias up when it starts. With a version, models:/NAME/3, all are sure to agree.
-            - --model=models:/hyperinr.upscaler@champion
+            - --model=models:/lab.upscaler@champion
             - --shard=$(JOB_COMPLETION_INDEX)/4
           envFrom:
             - configMapRef:

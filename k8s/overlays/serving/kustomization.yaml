@@ -16,4 +16,4 @@ configMapGenerator: # its name follows its content, so that another model replac
   - name: hyperinr-serving
     literals:
       # Each pod looks an alias up when it starts. With a version, models:/NAME/3, all pods are sure to agree.
-      - MODEL=models:/hyperinr.upscaler@champion
+      - MODEL=models:/lab.upscaler@champion
