@@ -7,6 +7,7 @@ import pytest
 
 from hyperinr.io.images.reading import read_picture
 from hyperinr.metrics.scores import BICUBIC, TRUE_IMAGE
+from hyperinr.pipeline.params import load_settings, preset_path
 from hyperinr.pipeline.report import frame
 from hyperinr.pipeline.steps import run_step
 from hyperinr.studies.evaluate.section import make_gallery
@@ -86,11 +87,10 @@ def test_the_page_shows_the_steps_figures(study):
     psnr, pca = scores["psnr"], scores["pca_psnr"]
     row = f"007 {psnr:.2f} {psnr - pca:+.2f} 32 {scores['ssim']:.4f} not measured 21.00 17.00"
     assert f"{row} {scores['float16_psnr']:.2f} {model.parameter_count:,} 12.5" in study.page.text
-    assert f"over PCA 32 ({pca:.2f} dB) {psnr - pca:+.2f} dB" in study.page.text
+    assert f"over PCA 32 ({pca:.2f}) {psnr - pca:+.2f} dB" in study.page.text
     enlarged = study.metrics["superres"]["sr"]
     assert (
-        f"over bicubic ({enlarged['x2_bicubic_psnr']:.2f} dB) {enlarged['x2_gain']:+.2f} dB"
-        in study.page.text
+        f"over bicubic ({enlarged['x2_bicubic_psnr']:.2f}) {enlarged['x2_gain']:+.2f} dB" in study.page.text
     )
     assert "budgets" not in study.page.text
     for words in ("on the fitted pixels", "lpips.backbone is none", study.data.manifest.content_hash):
@@ -163,8 +163,8 @@ def test_the_page_compares_refinement_methods_and_real_files(study):
 
 
 def test_the_single_image_study_reaches_the_page_and_the_files(study):
-    assert "SIREN 29.00 30.00 7 21.00 22.00 2.00e-03 3.00e-09 1,234 1.5" in study.page.text
-    assert "Single image 50.00 dB" in study.page.text and "Adam, 9 steps 40.00 dB" in study.page.text
+    assert "SIREN 30.00 21.00 22.00 29.00 7 2.00e-03 3.00e-09 1,234 1.5" in study.page.text
+    assert "Single image 50.00 dB" in study.page.text and "held out 21.00 dB" in study.page.text
     assert study.table("report/tables/single-image.csv")[0]["Sobel MSE"] == "3e-09"
     figures = study.metrics["report"][STUDY]
     assert (figures["ffsiren_trained_matrix"]["best_psnr"], figures["bicubic"]["enlarged_psnr"]) == (40, 24)
@@ -205,7 +205,7 @@ def test_attributes_stand_beside_their_majority_rates(make_model, tmp_path):
     assert (hat["Attribute"], hat["Commonest answer"]) == ("'=Hat", "0.8")
     assert (bright["From pixels"], bright["Commonest answer"]) == ("1.0", "0.5") and float(bright["a"]) > 0.8
     assert float(mean["a"]) == pytest.approx((float(hat["a"]) + float(bright["a"])) / 2)
-    assert "mean of 2 attributes" in study.page.text and "Bright: no Bright: yes" in study.page.text
+    assert "Mean of 2 attributes" in study.page.text and "Bright: no Bright: yes" in study.page.text
     assert "Confusion" not in study.page.text
 
 
@@ -275,6 +275,12 @@ def test_error_maps_share_one_scale():
     errors = make_gallery(samples, list(samples)[1:]).errors
     exact, near, far, farther = (int(errors[name][0].pixels.sum()) for name in list(samples)[1:])
     assert exact < near < far == farther
+
+
+def test_the_demo_trains_the_models_of_a_task_alike():
+    models = load_settings(preset_path("demo"), check_models=False).models.values()
+    budgets = {(model.task, model.train.steps, model.train.batch_size) for model in models}
+    assert len(budgets) == len({model.task for model in models}) < len(models)
 
 
 def test_the_report_needs_no_torch(study, tmp_path):

@@ -32,7 +32,8 @@ def study(make_model, tmp_path_factory):
     data = write_data(tmp_path_factory.mktemp("sweep") / "data", images[4:], images[:4])
     models = {"a": {"latent": [1, 2], "patch": 4, "train": SEEDS}}
     study = Study(make_model, data, models, refine={"steps": 1, "images": 2}, probe=False, fit=False)
-    for name, psnr in zip(sorted(study.models), [30, 10, 11, 20, 21, 22], strict=True):  # the best seed misleads
+    scores = [30, 10, 11, 20, 21, 22]  # the best seed misleads
+    for name, psnr in zip(sorted(study.models), scores, strict=True):
         study.amend(name, best_psnr=psnr)
     study.report()
     return study

@@ -4,7 +4,11 @@ import re
 
 # A term, a pattern of its other spellings, and its meaning.
 TERMS = [
-    ("INR", "implicit neural representation|field", "a small network from a position (x, y) to its colour."),
+    (
+        "INR",
+        "implicit neural|field",
+        "implicit neural representation, or field: a network from (x, y) to colour.",
+    ),
     ("hypernetwork", "", "the model that is trained. It reads an image and gives an INR's weights."),
     ("latent", "", "the numbers that the hypernetwork keeps of an image, and makes the weights from."),
     ("PSNR", "dB", "closeness to the true image, in decibels (dB). 3 dB more is half the squared error."),
@@ -46,6 +50,9 @@ TERMS = [
         "ridge",
         "a linear (ridge) classifier. Its accuracy shows how plainly features hold labels.",
     ),
+    ("lattice network", "", "that of hyperinr fit: sines on a regular lattice of Fourier features."),
+    ("SOAP", "", "Adam in the eigenbasis of each layer's gradients."),
+    ("held-out", "held out", "pixels that a fit did not see."),
     ("t-SNE", "", "a map that puts similar points near each other. Long distances on it mean little."),
     ("Sobel", "", "a filter that measures edges."),
 ]
@@ -62,7 +69,7 @@ class Glossary:
         found = {
             term: meaning
             for term, others, meaning in self.unused
-            if re.search(rf"(?<![\w-])({term}|{others or term})s?\b", text, re.IGNORECASE)
+            if re.search(rf"\b({term}|{others or term})s?\b", text, re.IGNORECASE)
         }
         self.unused = [entry for entry in self.unused if entry[0] not in found]
         return found

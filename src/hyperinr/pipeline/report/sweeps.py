@@ -1,13 +1,13 @@
 """What a sweep adds to any study's section: curves against the swept numbers, and which gaps are real."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import combinations
 from pathlib import Path
 
 from hyperinr.metrics.intervals import estimate, p_value
 from hyperinr.studies.page.charts import COLOURS, Chart, Curve, looks_of
-from hyperinr.studies.page.groups import Group
+from hyperinr.studies.page.groups import Figure, Group
 from hyperinr.studies.page.page import Page
 from hyperinr.studies.page.tables import MODEL, Cell, Column, Table
 from hyperinr.studies.results import Figures, Results, difference
@@ -44,7 +44,7 @@ class _Sweep:
     figures: Figures
     groups: list[Group]
 
-    def reader(self, name: str) -> Callable[[str], float | None]:
+    def reader(self, name: str) -> Figure:
         return lambda model: self.figures.get(model, {}).get(name)
 
     def chart(self, name: str, key: str, *, with_baselines: bool) -> Chart:

@@ -23,8 +23,6 @@ from hyperinr.studies.page.tables import (
     Cell,
     Column,
     Table,
-    card_figure,
-    decibels,
     lpips_column,
 )
 from hyperinr.studies.results import capped, difference, read_samples
@@ -89,15 +87,10 @@ def make_gallery(samples: Samples, methods: Sequence[str]) -> Gallery:
 
 def _headline(results: EvaluateResults, page: Page) -> None:
     rows, group = results.models, page.best(results.models)
-    psnr, beside = group.mean(lambda name: capped(rows[name].scores.psnr)), {}
-    for baseline in rows[group.first].baselines:
-        gain = difference(psnr, theirs := capped(baseline.psnr))
-        beside[f"over {baseline.method} ({decibels(theirs)})"] = (
-            "" if gain is None else decibels(gain, "+.2f")
-        )
-    best = "Best on validation: " * (len(page.groups_of(rows)) > 1)
-    detail = f"{best}{group.title}. Test PSNR, from a latent of {rows[group.first].scores.numbers:,} numbers."
-    page.headline("One pass", *card_figure(psnr), detail, beside)
+    first = rows[group.first]
+    baselines = {scores.method: scores.psnr for scores in first.baselines}
+    detail = f"Test PSNR, from a latent of {first.scores.numbers:,} numbers."
+    page.psnr_headline("One pass", group, lambda name: rows[name].scores.psnr, baselines, detail)
 
 
 def _reconstruction(results: EvaluateResults, page: Page) -> Table:

@@ -97,7 +97,7 @@ class Chart:
             ticks = places[:: 1 + len(places) // 9]
             axes.set_xticks(ticks, [f"{tick:,g}" for tick in ticks])
         else:
-            axes.set_xlim(left=min([0, *places]))
+            axes.set_xlim(left=min(0, axes.dataLim.x0))
             whole_numbers = all(isinstance(place, int) for place in places)
             axes.xaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10], integer=whole_numbers))
 
@@ -108,6 +108,8 @@ def looks_of(names: Iterable[str]) -> Looks:
 
 def mean_curve(curves: Sequence[Curve]) -> Curve:
     """With intervals, at the places of the curve that ends first."""
+    if len(curves) == 1:
+        return curves[0]
     places = min((x for x, _ in curves), key=lambda x: x[-1])
     heights = [y if list(x) == list(places) else np.interp(places, x, y).tolist() for x, y in curves]
     return places, [estimate(values) for values in zip(*heights, strict=True)]

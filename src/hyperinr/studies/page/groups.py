@@ -9,6 +9,9 @@ from hyperinr.metrics.intervals import estimate
 from hyperinr.settings.sweep import SEED, SweepPoint
 from hyperinr.training.record import TrainingRecord
 
+Figure = Callable[[str], float | None]
+"""Gives a model's figure, from its name."""
+
 
 @dataclass(eq=False)
 class Group:
@@ -65,7 +68,7 @@ class Group:
         shown = (f"{key}={value}" for key, value in self.values.items() if key not in keys)
         return ", ".join([self.entry, *shown])
 
-    def mean(self, figure: Callable[[str], float | None]) -> float | None:
+    def mean(self, figure: Figure) -> float | None:
         """Of each model's figure, with its interval. None if one lacks it: a failed seed is not dropped."""
         values = [value for name in self.records if (value := figure(name)) is not None]
         return estimate(values) if len(values) == len(self.records) else None

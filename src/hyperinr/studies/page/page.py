@@ -18,10 +18,20 @@ from hyperinr.io.tables import write_csv
 from hyperinr.settings.sweep import SweepPoint
 from hyperinr.studies.page.charts import Chart, Curve, looks_of, mean_curve
 from hyperinr.studies.page.galleries import Plate, sheet
-from hyperinr.studies.page.groups import Group, group_models
+from hyperinr.studies.page.groups import Figure, Group, group_models
 from hyperinr.studies.page.table_files import save_csv, save_latex
-from hyperinr.studies.page.tables import LPIPS_NETWORKS, Cell, Column, Table, View, counted
-from hyperinr.studies.results import ImageResults
+from hyperinr.studies.page.tables import (
+    LPIPS_NETWORKS,
+    Cell,
+    Column,
+    Table,
+    View,
+    card_figure,
+    counted,
+    decibels,
+    show,
+)
+from hyperinr.studies.results import ImageResults, capped, difference
 from hyperinr.training.record import TrainingRecord
 
 
@@ -70,6 +80,22 @@ class Page:
     def headline(self, title: str, figure: str, unit: str, detail: str, baselines: Mapping[str, str]) -> None:
         """A card at the top of the report. Choose its model without the test split, as `best` does."""
         self.headlines.append((title, figure, unit, detail, baselines))
+
+    def psnr_headline(
+        self, title: str, group: Group, psnr: Figure, baselines: Mapping[str, float | None], detail: str
+    ) -> None:
+        """The card of the `best` group: its PSNR, and its margin over each baseline's."""
+        mean, margins = group.mean(lambda name: capped(psnr(name))), {}
+        for name, theirs in baselines.items():
+            gain = difference(mean, capped(theirs))
+            margins[f"over {name} ({show(capped(theirs), '.2f')})"] = (
+                "" if gain is None else decibels(gain, "+.2f")
+            )
+        has_peers = any(
+            other is not group and other.record.job == group.record.job for other in self.groups.values()
+        )
+        detail = f"{'Best on validation: ' * has_peers}{group.title}. {detail}"
+        self.headline(title, *card_figure(mean), detail, margins)
 
     def text(self, paragraph: str) -> None:
         self.html.append(Markup("<p>{}</p>").format(paragraph))

@@ -72,10 +72,12 @@ class Table:
         """With a column for each swept setting, and one row for the seeds of each."""
         runs = self.by_run(groups)
         alike: dict[object, list[Row]] = {}
+        has_models = any(row.model for row in runs.rows)
         seen: Counter[tuple[Cell, ...]] = Counter()
         for row in runs.rows:
             seen[key := tuple(row.cells[: runs.keys])] += 1
-            place = (groups[row.model], key[1:], seen[key]) if row.model else tuple(row.cells)
+            place: object = (groups[row.model], key[1:], seen[key]) if row.model else tuple(row.cells)
+            place = place if has_models else len(alike)  # only the models' baselines repeat by accident
             alike.setdefault(place, []).append(row)
         swept = list(dict.fromkeys(key for row in runs.rows if row.model for key in groups[row.model].values))
         has_seeds = any(len(rows) > 1 and rows[0].model for rows in alike.values())

@@ -6,7 +6,7 @@ from pydantic import BaseModel, Field
 
 from hyperinr.metrics.intervals import Capped, estimate
 from hyperinr.registry import register
-from hyperinr.studies.results import Figures, Results, difference, verdict
+from hyperinr.studies.results import Figures, Results, capped, difference, verdict
 from hyperinr.studies.study import Context, Study
 
 if TYPE_CHECKING:
@@ -118,7 +118,7 @@ class RefineResults(Results):
                 "psnr": row.final,
                 "exact_steps": getattr(row.final, "steps", None),
                 "between_start_psnr": row.between.before,
-                "between_psnr": row.between.after,
+                "between_psnr": capped(row.between.after),
                 "between_bicubic_psnr": row.between.bicubic,
                 "weights": row.weights,
                 "seconds": row.seconds[-1],

@@ -93,7 +93,8 @@ def adam_in_time(
 ) -> Curve:
     """Adam for at least as long as `ours` took, at its best rate for that many steps."""
     seconds = ours.seconds[-1]
-    steps = math.ceil((len(adam.seconds) - 1) * seconds / adam.seconds[-1])
+    ratio = seconds / adam.seconds[-1] if adam.seconds[-1] else 1  # a coarse clock may not have moved
+    steps = math.ceil((len(adam.seconds) - 1) * ratio)
     rate = best_adam_rate(make, validation, steps, adam.rate or ADAM_RATE)
     while True:
         steps += 1 + steps // 3  # the estimate may fall short
@@ -159,10 +160,12 @@ def _with_base_weights(model: Hypernetwork, source: Hypernetwork, images: Tensor
 def _timed(field: Field, images: Tensor, steps: int, options: dict[str, Any]) -> tuple[Tensor, Tensor]:
     """PSNR (steps + 1, batch), and the seconds (steps + 1,) that the batch took to get there."""
     curve, clock = [], []
+    # The calling thread works throughout, and its own time leaves out that of other programs on its core.
+    now = time.thread_time if field.device.type == "cpu" else time.perf_counter
 
     def record(step: int, mse: Tensor) -> None:
         curve.append(psnr_from_mse(mse).cpu())  # waits for a GPU, so the clock is right
-        clock.append(time.perf_counter())
+        clock.append(now())
 
     refine(field, images, steps=steps, on_step=record, **options)
     return torch.stack(curve), torch.tensor([moment - clock[0] for moment in clock])

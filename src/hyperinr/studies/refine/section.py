@@ -7,18 +7,21 @@ from hyperinr.studies.page.charts import Chart, mean_curve
 from hyperinr.studies.page.page import Page
 from hyperinr.studies.page.tables import COSTS, MODEL, Cell, Column, Table, card_figure, counted, decibels
 from hyperinr.studies.refine import Progress, Refinement, RefineResults, Start
+from hyperinr.studies.results import capped
 
 STARTS = get_args(Start)
 METHODS = {"preconditioned": "preconditioned", "adam": "Adam"}
-FITTED = "PSNR on the fitted pixels (dB)"
+FITTED, SECONDS = "PSNR on the fitted pixels (dB)", "seconds an image"
 REFINED, BETWEEN = Column("Refined, on the fitted pixels", ".2f"), Column("Refined, between pixels", ".2f")
-BRIEF_SECONDS = 0.1
+BRIEF_SECONDS = 0.02
 
 
 def write(results: RefineResults, page: Page) -> None:
     rows, shown = results.models, page.shown(results.models)
     seeds = {name: [rows[seed] for seed in page.groups[name].records] for name in shown}
-    curves = {seed: _by_step(rows[seed]) for name in shown for seed in page.groups[name].records}
+    drawn = {seed: rows[seed] for name in shown for seed in page.groups[name].records}
+    by_step = {name: _by_step(row) for name, row in drawn.items()}
+    by_time = {name: (row.seconds, row.psnr) for name, row in drawn.items()}
     brief = [
         name
         for name, row in rows.items()
@@ -32,7 +35,10 @@ def write(results: RefineResults, page: Page) -> None:
         by_method=_methods(results),
         table=_refinement(results, page),
         by_start=_starts(results),
-        charts={"Refinement by model": page.chart_of(curves, "steps", FITTED)},
+        charts={
+            "Against time": page.chart_of(by_time, SECONDS, FITTED),
+            "Against steps": page.chart_of(by_step, "steps", FITTED),
+        },
         model_charts={
             page.groups[name].label: _charts(page.groups[name].label, seeds[name]) for name in shown
         },
@@ -55,29 +61,33 @@ def write(results: RefineResults, page: Page) -> None:
 def _headline(results: RefineResults, page: Page) -> None:
     rows, group = results.models, page.best(results.models)
     first, images = rows[group.first], counted(results.compared_images, "test image")
-    steps, between = (
-        counted(len(first.psnr) - 1, "step"),
-        f"between pixels (bicubic: {first.between.bicubic:.2f})",
-    )
     beside = {
-        "before": decibels(group.mean(lambda name: rows[name].curve().psnr[0])),
+        "before": decibels(group.mean(lambda name: capped(rows[name].curve().psnr[0]))),
         "Adam in the same time": decibels(group.mean(lambda name: rows[name].timed_adam.final)),
-        between: decibels(group.mean(lambda name: rows[name].between.after)),
+        "between pixels": decibels(group.mean(lambda name: capped(rows[name].between.after))),
+        "bicubic there": decibels(capped(first.between.bicubic)),
     }
     detail = f"{group.title}, on the fitted pixels of {images}, with {first.weights:,} weights each."
     figure = card_figure(group.mean(lambda name: rows[name].curve().final))
-    page.headline(f"Refined, up to {steps}", *figure, detail, beside)
+    page.headline(f"Refined, up to {counted(len(first.psnr) - 1, 'step')}", *figure, detail, beside)
 
 
 def _methods(results: RefineResults) -> Table:
     adam = [Column("Adam in the same time", ".2f"), Column("Gain (dB)", "+.2f")]
     clocks = [Column("Seconds an image", ".3f"), Column("Adam's seconds", ".3f"), Column("Adam's steps", ",")]
     table = Table(
-        "refinement-methods", [MODEL, REFINED, *adam, BETWEEN, *clocks, Column("Adam at equal steps", ".2f")]
+        "refinement-methods",
+        [MODEL, REFINED, *adam, BETWEEN, *clocks, Column("Adam, given all the steps", ".2f")],
     )
     for name, row in results.models.items():
         ours, timed = row.curve(), row.timed_adam
-        scores: list[Cell] = [name, ours.final, timed.final, _gain(row.gain_over_adam), row.between.after]
+        scores: list[Cell] = [
+            name,
+            ours.final,
+            timed.final,
+            _gain(row.gain_over_adam),
+            capped(row.between.after),
+        ]
         table.rows.append(
             [*scores, ours.seconds[-1], timed.seconds[-1], len(timed.psnr) - 1, row.curve("adam").final]
         )
@@ -89,8 +99,8 @@ def _refinement(results: RefineResults, page: Page) -> Table:
     rest = [Column("Bicubic, between pixels", ".2f"), Column("Weights kept", ","), *COSTS]
     table = Table("refinement", [MODEL, REFINED, BETWEEN, *before, *rest])
     for name, row in results.models.items():
-        scores = row.final, row.between.after, row.psnr[0], row.between.before, row.between.bicubic
-        table.rows.append([name, *scores, row.weights, *page.costs(name)])
+        scores = row.between.after, row.psnr[0], row.between.before, row.between.bicubic
+        table.rows.append([name, row.final, *map(capped, scores), row.weights, *page.costs(name)])
     return table
 
 
@@ -118,7 +128,7 @@ def _charts(label: str, seeds: list[Refinement]) -> dict[str, Chart]:
             looks[name := f"{METHODS[method]}, {start}"] = colour, dashes
             by_start[name] = mean_curve([_by_step(row.curve(method, start)) for row in seeds])
     return {
-        f"{label}: at equal time": Chart(by_time, looks, "seconds an image", FITTED),
+        f"{label}: at equal time": Chart(by_time, looks, SECONDS, FITTED),
         f"{label}: by start": Chart(by_start, looks, "steps", FITTED),
     }
 

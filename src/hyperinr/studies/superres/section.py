@@ -18,12 +18,11 @@ from hyperinr.studies.page.tables import (
     Cell,
     Column,
     Table,
-    card_figure,
-    decibels,
     lpips_column,
 )
-from hyperinr.studies.results import capped, difference, read_samples
+from hyperinr.studies.results import capped, read_samples
 from hyperinr.studies.superres import REAL_FILES, WHOLE_SIDE, Enlargement, SuperresResults
+from hyperinr.training.record import TrainingRecord
 
 RESIDUAL_GAIN = 4
 GAIN = Column("Gain (dB)", "+.2f")
@@ -77,23 +76,30 @@ def make_crops(samples: Samples, models: Sequence[str]) -> tuple[Plate, Plate]:
 
 def _headline(main: list[Enlargement], page: Page) -> None:
     group = page.best(name for name in page.records if any(name in row.models for row in main))
-    scale = group.record.settings.model_dump().get("scale")
+    scale = _scale(group.record)
     row = min((row for row in main if group.first in row.models), key=lambda row: row.trial.scale != scale)
-    psnr, beside = group.mean(lambda name: capped(row.models[name].psnr)), {}
-    for title, theirs in ("bicubic", capped(row.bicubic.psnr)), ("Lanczos", capped(row.lanczos.psnr)):
-        gain = difference(psnr, theirs)
-        beside[f"over {title} ({decibels(theirs)})"] = "" if gain is None else decibels(gain, "+.2f")
-    best = "Best on validation: " * (len(page.groups_of(row.models)) > 1)
-    detail = f"{best}{group.title}. Test PSNR{', from real inputs' * bool(page.data.pair_scale)}."
-    page.headline(f"Enlarged x{row.trial.scale}", *card_figure(psnr), detail, beside)
+    baselines = {"bicubic": row.bicubic.psnr, "Lanczos": row.lanczos.psnr}
+    title, detail = (
+        f"Enlarged x{row.trial.scale}",
+        f"Test PSNR{', from real inputs' * bool(page.data.pair_scale)}.",
+    )
+    page.psnr_headline(title, group, lambda name: row.models[name].psnr, baselines, detail)
 
 
 def _super_resolution(rows: list[Enlargement], results: SuperresResults, page: Page) -> Table:
     table = _by_scale("super-resolution", rows)
     table.columns += [lpips_column(results), NUMBERS, *VALIDATION, *COSTS]
-    for cells, one in zip(table.rows, (one for row in rows for one in row.scores), strict=True):
-        cells += [one.lpips, one.numbers, *page.validation(one.method), *page.costs(one.method)]
+    lines = ((row.trial.scale, one) for row in rows for one in row.scores)
+    for cells, (scale, one) in zip(table.rows, lines, strict=True):
+        is_trained_scale = one.method in page.records and scale == _scale(page.records[one.method])
+        validation = page.validation(one.method if is_trained_scale else "")
+        cells += [one.lpips, one.numbers, *validation, *page.costs(one.method)]
     return page.mark_lpips(table, results)
+
+
+def _scale(record: TrainingRecord) -> int | None:
+    """The largest that it was trained for."""
+    return record.settings.model_dump().get("scale")
 
 
 def _real_files(results: SuperresResults, page: Page) -> Table:
