@@ -26,7 +26,9 @@ def add_arguments(parser: ArgumentParser) -> None:
     )
     default = "(default: %(default)s)"
     parser.add_argument(
-        "--backbone", default=choices.DEFAULT_BACKBONE, help=f"any backbone.kind, such as siren {default}"
+        "--backbone",
+        default=choices.DEFAULT_BACKBONE,
+        help="any backbone.kind, such as siren (default: %(default)s, which here is the lattice network)",
     )
     parser.add_argument(
         "--steps", type=options.pixel_count, default=choices.DEFAULT_STEPS, metavar="N", help=default
