@@ -2,11 +2,14 @@
 
 import pytest
 
+from hyperinr.cli.main import main
 from hyperinr.data.fingerprint import source_fingerprint
 from hyperinr.data.prepare import prepare
 from hyperinr.errors import HyperinrError
 from hyperinr.io import s3
 from hyperinr.settings.data import DataSettings
+from hyperinr.settings.model import ModelSettings
+from hyperinr.training.loop import train
 from tests.data.folders import contents, fill, fill_pairs, numbered, prepare_folder
 
 pytestmark = pytest.mark.system
@@ -33,7 +36,7 @@ def test_it_prepares_to_the_same_bytes_as_its_local_copy(s3_folder, tmp_path):
     assert source_fingerprint(settings) != before
 
 
-def test_pairs_and_their_table_are_read_from_it(s3_folder, tmp_path):
+def test_its_pairs_are_prepared_trained_on_and_scored(s3_folder, tmp_path, capsys):
     fill_pairs(tmp_path / "images", numbered(4), inputs="soft/{}", targets="sharp/{}")
     (tmp_path / "images/pairs.csv").write_text("".join(f"soft/{one},sharp/{one}\n" for one in numbered(4)))
     for name in contents(tmp_path / "images"):
@@ -41,3 +44,11 @@ def test_pairs_and_their_table_are_read_from_it(s3_folder, tmp_path):
     remote = prepare(DataSettings(source="folder", path=s3_folder, size=16), tmp_path / "remote")
     assert remote.pair_scale == 2
     assert contents(remote.folder) == contents(prepare_folder(tmp_path / "images").folder)
+
+    settings = ModelSettings(task="super_resolution", width=8, blocks=1, train={"steps": 2})
+    options = {"code_hash": "", "checkpoints": f"{s3_folder}/.checkpoints", "device": "cpu"}
+    model, record = train("a", settings, remote, **options)
+    assert train("a", settings, remote, **options)[1].seconds == record.seconds  # it was not trained again
+    model.save(tmp_path / "model")
+    assert main(["evaluate", str(tmp_path / "model"), "--data", s3_folder, "--device", "cpu"]) == 0
+    assert "Scale 2, real inputs: 4 images" in capsys.readouterr().out
