@@ -9,8 +9,7 @@ from hypothesis import strategies as st
 
 from hyperinr.errors import HyperinrError
 from hyperinr.models.folder import load_model
-from hyperinr.pipeline.tracking.request_forms import check_body, rows_of
-from hyperinr.pipeline.tracking.serving import answer
+from hyperinr.tracking.serving import answer, check_body, rows_of
 from tests.pipeline.tracking.helpers import from_base64, noise, to_base64
 
 SMALL = to_base64(noise(8, 8))

@@ -24,10 +24,8 @@ def save_bundle(model_folder: Path, scratch: Path) -> Path:
     model.mkdir()
     for name in MODEL_FILE, RECORD_FILE:  # without the start and the champion that a fine-tune keeps
         shutil.copyfile(model_folder / name, model / name)
-    chosen = Architecture.parse(
-        TrainingRecord.read(model).settings.model_dump(exclude={"train"}), strict=False
-    )
-    plugins = plugins_of(chosen)
+    settings = TrainingRecord.read(model).settings.model_dump(exclude={"train"})
+    plugins = plugins_of(Architecture.parse(settings, strict=False))
     files = plugin_files(plugins)
     with zipfile.ZipFile(code, "w", zipfile.ZIP_DEFLATED, strict_timestamps=False) as archive:
         for path in sorted(PACKAGE.rglob("*.py")):

@@ -1,6 +1,5 @@
 """Whether a candidate is the better model: it does the champion's jobs, and gains beyond noise."""
 
-from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
@@ -118,10 +117,8 @@ def _scores(
 
 def _by_file(scores: np.ndarray, files: Sequence[str]) -> np.ndarray:
     """Patches of one file are alike, so they count as one sample."""
-    groups = defaultdict(list)
-    for file, score in zip(files, scores, strict=True):
-        groups[file].append(score)
-    return np.array([np.mean(group) for group in groups.values()])
+    _, groups = np.unique(files, return_inverse=True)
+    return np.bincount(groups, scores) / np.bincount(groups)
 
 
 def _other_keys(model: Hypernetwork) -> dict[str, object]:
