@@ -92,7 +92,7 @@ def test_runs_are_compared_and_lead_to_the_report_and_the_champion(page, study):
         page.get_by_role("link", name="Open the report").click()
     slider = opened.value.frame_locator("iframe").locator(".slider").first
     for _ in range(20):  # a frame gets no input until it has been drawn
-        slider.hover(position={"x": 30, "y": 50})
+        slider.click(position={"x": 30, "y": 50})
         divider = slider.locator(".divider").bounding_box()["x"] - slider.bounding_box()["x"]
         if divider < 40:
             break

@@ -20,7 +20,7 @@ from hyperinr.io.images.reading import as_picture, decode_picture, read_picture
 from hyperinr.io.images.writing import encode_png, write_picture
 from hyperinr.io.stored_appearance import take_appearance
 from hyperinr.models.pictures import render_pictures
-from hyperinr.pipeline.tracking.serving import answer
+from hyperinr.tracking.serving import answer
 from tests.io.images.files import SRGB, noise, png_bytes, save
 
 TAKEN = datetime(2020, 5, 17, 9, 30, tzinfo=timezone(timedelta(hours=2)))
