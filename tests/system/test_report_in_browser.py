@@ -114,6 +114,7 @@ def test_each_sample_has_detail_and_its_true_image_and_the_worst_is_the_worst(ph
     assert samples.locator("figcaption").all_inner_texts() == ranks
     shown = samples.locator("img[alt^='true image']").evaluate_all("all => all.map(image => image.src)")
     truths = [np.asarray(Image.open(io.BytesIO(base64.b64decode(uri.partition(",")[2])))) for uri in shown]
+    assert "Some images are exact" in phone.locator("#super-resolution").inner_text()
     assert len(truths) == 4 and all(truth.std() > 1 for truth in truths)
     rows = [
         row for row in study.table("superres/images.csv") if (row["scale"], row["input"]) == ("2", "clean")

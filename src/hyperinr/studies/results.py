@@ -17,6 +17,7 @@ from hyperinr.metrics.scores import MAX_PSNR, Scores
 
 if TYPE_CHECKING:
     from hyperinr.metrics.lpips import Lpips
+    from hyperinr.metrics.scoring import Comparison
     from hyperinr.studies.study import Context
 
 logger = logging.getLogger(__name__)
@@ -112,6 +113,12 @@ class ImageResults(Results):
             return None
         self.lpips_backbone, self.lpips_images = settings.backbone, images
         return lpips
+
+    def note_if_exact(self, comparison: "Comparison") -> None:
+        if any(psnr >= MAX_PSNR for values in comparison.values.values() for psnr in values["psnr"]):
+            self.note(
+                "Some images are exact for some method. They count as 100 dB, which distorts the gains."
+            )
 
     def note_if_too_small(self, side: int, lpips: "Lpips | None") -> None:
         from hyperinr.metrics.pixels import SSIM_WINDOW

@@ -248,7 +248,8 @@ def test_tiny_dark_grey_unlabelled_data_gives_a_report_that_says_what_is_missing
         "at most 2",
     ):
         assert words in study.page.text
-    assert "ssim" not in study.metrics["report"]["a"]["evaluate"]
+    assert not {"ssim", "pca_psnr"} & set(study.metrics["report"]["a"]["evaluate"])
+    assert "over PCA" not in study.page.text and "over thumbnail" in study.page.text
 
 
 @pytest.mark.parametrize("backbone", ["vgg", "alex", "none"])

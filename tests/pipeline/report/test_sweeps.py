@@ -119,6 +119,10 @@ def test_a_plugins_figure_is_drawn_against_the_swept_number_beside_its_baseline(
     }
     assert chart.curves["a, dense=True"][1][0].margin == pytest.approx(4.3027 / 3**0.5, abs=1e-3)
     assert len(page.files["made.csv"]) == 1 + 6 and len(page.files["made-runs.csv"]) == 1 + 18
+    assert (
+        "train.seed" in page.files["made-runs.csv"][0]
+        and "train.seed" not in page.files["made-differences.csv"][0]
+    )
     assert len(page.gaps) == 3 + 2 * 2  # dense at each latent, and neighbouring latents
 
 
@@ -129,9 +133,9 @@ def test_only_a_gap_beyond_the_seeds_noise_is_real(swept):
         lambda name, model: {"score": scores[name[0]][model.train.seed]},
     )
     assert [(row[0], row[1], row[3], row[4]) for row in page.gaps] == [
-        ("b", "a", r"+1.01 $\pm$ 0.0248", "real"),
-        ("c", "a", r"+5 $\pm$ 32.9", "within noise"),
-        ("c", "b", r"+3.99 $\pm$ 32.9", "within noise"),
+        ("b", "a", r"+1.010 $\pm$ 0.025", "real"),
+        ("c", "a", r"+5.000 $\pm$ 32.862", "within noise"),
+        ("c", "b", r"+3.990 $\pm$ 32.857", "within noise"),
     ]
 
 
@@ -146,7 +150,7 @@ def test_a_gap_that_one_of_many_comparisons_could_owe_to_chance_is_doubtful(swep
 
 def test_one_seed_proves_nothing_and_unequal_budgets_are_named(swept):
     page = swept({"a": {"train": {"steps": [10, 20]}}}, lambda _, model: {"score": model.train.steps})
-    assert page.gaps[0][4:] == ["+10", "untested: it takes two shared seeds", "1", r"differ \\"]
+    assert page.gaps[0][1:] == ["20", "train.steps=10", "score", "+10.000", "untested", "1", r"differ \\"]
     [note] = budget_notes(page.groups.values())
     assert "10 steps of 16 images for a; 20 steps of 16 images for a" in note
 
@@ -158,6 +162,12 @@ def test_a_failed_or_capped_seed_gives_no_difference(swept, odd):
         lambda name, model: {"score": odd if name == "b-seed1" else 50 + model.train.seed},
     )
     assert not page.gaps and page.files["made.csv"][2] == ("b,≥ 67.33,,3" if odd else "b,,,3")
+
+
+def test_a_swept_section_is_named_by_its_kind(swept):
+    kinds = [{"kind": "siren"}, {"kind": "relu", "depth": 2}]
+    page = swept({"a": {"backbone": kinds, "train": SEEDS}}, lambda *_: {"score": 1})
+    assert page.gaps[0][1:3] == ["relu (depth 2)", "backbone=siren"] and not page.charts
 
 
 def test_users_text_stays_text_in_latex_and_in_file_names(tmp_path):

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from itertools import combinations
 from pathlib import Path
 
-from hyperinr.metrics.intervals import estimate, p_value
+from hyperinr.metrics.intervals import Capped, estimate, p_value
 from hyperinr.studies.page.charts import COLOURS, Chart, Curve, looks_of
 from hyperinr.studies.page.groups import Figure, Group
 from hyperinr.studies.page.page import Page
@@ -29,7 +29,7 @@ def add_sweep(study: Study, results: Results, page: Page) -> None:
     page.template(
         Path(__file__).with_name("templates") / "sweep.html",
         charts={
-            f"{name} against {key}": chart
+            f"{_title(name)} against {key}": chart
             for key in dict.fromkeys(key for group in groups for key in group.numbers)
             for name in compared
             if (chart := sweep.chart(name, key, with_baselines=name == compared[0])).curves
@@ -58,7 +58,9 @@ class _Sweep:
 
         def curve(figure: str, members: Sequence[tuple[float, Group]]) -> list[tuple[float, float]]:
             means = ((place, group.mean(self.reader(figure))) for place, group in members)
-            return sorted((place, mean) for place, mean in means if mean is not None)
+            return sorted(
+                (place, mean) for place, mean in means if mean is not None and not isinstance(mean, Capped)
+            )
 
         points = {label: found for label, members in lines.items() if (found := curve(name, members))}
         looks = dict(looks_of(points))
@@ -73,8 +75,7 @@ class _Sweep:
         curves: dict[str, Curve] = {
             label: ([x for x, _ in found], [y for _, y in found]) for label, found in points.items()
         }
-        y_label = name.replace("_", " ").replace("psnr", "PSNR (dB)")
-        return Chart(curves, looks, x_label, y_label, is_sweep=True)
+        return Chart(curves, looks, x_label, _title(name).replace("PSNR", "PSNR (dB)"), is_sweep=True)
 
     def differences(self, names: Sequence[str], title: str) -> Table:
         from scipy.stats import false_discovery_control
@@ -89,20 +90,28 @@ class _Sweep:
         adjusted = dict(zip(chances, false_discovery_control([*chances.values()]), strict=True))
         columns = [
             MODEL,
-            Column("Less"),
+            Column("Against"),
             Column("Figure"),
-            Column("Difference", "+.3g"),
+            Column("Difference", "+.3f"),
             Column("The gap is"),
         ]
         table = Table(title, [*columns, Column("Shared seeds", ","), Column("Budgets")])
         for place, (name, one, other, gaps) in enumerate(found):
-            verdict = "untested: it takes two shared seeds"
+            verdict = "untested"
             if place in chances:
                 verdict = "within noise" if chances[place] >= LEVEL else "doubtful"
                 verdict = "real" if adjusted[place] < LEVEL else verdict
             gap = estimate(gaps) if gaps else difference(*(of.mean(self.reader(name)) for of in (one, other)))
             budgets = "equal" if one.budget == other.budget else "differ"
-            row: list[Cell] = [one.first, other.label, name, gap, verdict, len(gaps), budgets]
+            row: list[Cell] = [
+                one.first,
+                _contrast(other, one),
+                _title(name),
+                gap,
+                verdict,
+                len(gaps),
+                budgets,
+            ]
             table.rows.append(row)
         return table
 
@@ -131,3 +140,15 @@ class _Sweep:
             for group in (one, other)
         )
         return [value - theirs[seed] for seed, value in ours.items() if seed in theirs]
+
+
+def _contrast(group: Group, other: Group) -> str:
+    """What sets `group` apart."""
+    label = group.label_without(
+        *(key for key, value in other.values.items() if group.values.get(key) == value)
+    )
+    return label.removeprefix(f"{other.entry}, ")
+
+
+def _title(figure: str) -> str:
+    return figure.replace("_", " ").replace("psnr", "PSNR")

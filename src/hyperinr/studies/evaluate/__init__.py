@@ -30,6 +30,11 @@ class Reconstruction(BaseModel):
     whole_thumbnail: Scores | None = None
 
     @property
+    def pca_psnr(self) -> float | None:
+        """None unless PCA keeps as many numbers: with few training images it has too few components."""
+        return capped(self.pca.psnr) if self.pca and self.pca.numbers == self.scores.numbers else None
+
+    @property
     def baselines(self) -> list[Scores]:
         return [self.thumbnail] if self.pca is None else [self.pca, self.thumbnail]
 
@@ -49,7 +54,7 @@ class EvaluateResults(ImageResults):
                 "latent_size": row.scores.numbers,
                 "float16_psnr": row.float16_psnr,
                 "thumbnail_psnr": row.thumbnail.psnr,
-                "pca_psnr": row.pca.psnr if row.pca else None,
+                "pca_psnr": row.pca_psnr,
                 **(row.whole.figures(self.lpips_backbone, "whole_") if row.whole else {}),
                 **self.duel_figures(name),
             }

@@ -73,6 +73,7 @@ def _score_test_split(
             thumbnail=comparison.scores(*thumbnails[latent]),
             pca=comparison.scores(*components[latent]) if latent in components else None,
         )
+    results.note_if_exact(comparison)
     results.duels += rivals.duels(judged, comparison, data.names("test"))
     write_csv(output / "images.csv", ["method", "image", *METRICS], comparison.per_image(data.names("test")))
     ranked = _telling_rows(np.mean([comparison.values[name]["psnr"] for name in models], axis=0))

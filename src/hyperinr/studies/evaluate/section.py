@@ -88,7 +88,8 @@ def make_gallery(samples: Samples, methods: Sequence[str]) -> Gallery:
 def _headline(results: EvaluateResults, page: Page) -> None:
     rows, group = results.models, page.best(results.models)
     first = rows[group.first]
-    baselines = {scores.method: scores.psnr for scores in first.baselines}
+    peers = [first.thumbnail] if first.pca_psnr is None else first.baselines
+    baselines = {scores.method: scores.psnr for scores in peers}
     detail = f"Test PSNR, from a latent of {first.scores.numbers:,} numbers."
     page.psnr_headline("One pass", group, lambda name: rows[name].scores.psnr, baselines, detail)
 
@@ -106,7 +107,7 @@ def _reconstruction(results: EvaluateResults, page: Page) -> Table:
     for size in dict.fromkeys(row.scores.numbers for row in results.models.values()):
         rows = [row for row in results.models.values() if row.scores.numbers == size]
         for row in rows:
-            over_pca = difference(capped(row.scores.psnr), capped(row.pca.psnr if row.pca else None))
+            over_pca = difference(capped(row.scores.psnr), row.pca_psnr)
             table.rows.append(cells(row.scores, over_pca, capped(row.float16_psnr)))
         table.rows += map(cells, rows[0].baselines)
     return page.mark_lpips(table, results)

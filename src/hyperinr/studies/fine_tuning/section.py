@@ -38,7 +38,11 @@ def write_duels(duels: Sequence[Duel], page: Page) -> None:
     groups = page.groups_of(duel.model.method for duel in duels)
     origins = {f"{of.entry} began from {of.record.origin.source}.": "" for of in groups if of.record.origin}
     caption = " ".join([CAPTION, *origins])
-    page.template("<h3>Fine-tuning</h3>{{ parts.table(table, caption) }}", table=table, caption=caption)
+    page.template(
+        "<h3>Fine-tuning</h3>{{ parts.table(table, caption) }}<h3>Beside the baselines</h3>",
+        table=table,
+        caption=caption,
+    )
 
 
 def _headline(duels: Sequence[Duel], page: Page) -> None:

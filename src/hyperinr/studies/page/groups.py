@@ -124,5 +124,7 @@ def _leaves(tree: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, An
 def _plain(value: Any) -> str | float:
     """A number, or text."""
     if isinstance(value, dict):
-        return " ".join(f"{key}:{one}" if one != {} else key for key, one in _leaves(value)) or "default"
+        kind = value.get("kind", "")
+        rest = ", ".join(key if one == {} else f"{key} {one}" for key, one in _leaves(value) if key != "kind")
+        return f"{kind} ({rest})" if kind and rest else kind or rest or "default"
     return value if type(value) in (int, float) else str(value)

@@ -15,7 +15,7 @@ from markupsafe import Markup
 from hyperinr.data.prepared import Manifest
 from hyperinr.io.images.writing import encode_png, write_picture
 from hyperinr.io.tables import write_csv
-from hyperinr.settings.sweep import SweepPoint
+from hyperinr.settings.sweep import SEED, SweepPoint
 from hyperinr.studies.page.charts import Chart, Curve, looks_of, mean_curve
 from hyperinr.studies.page.galleries import Plate, sheet
 from hyperinr.studies.page.groups import Figure, Group, group_models
@@ -137,7 +137,8 @@ class Page:
         view, stem = table.grouped(self.groups), _file_name(table.name)
         self.has_model_rows |= any(row.model for row in view.rows)
         files = [self.output / "tables" / f"{stem}{end}" for end in (".csv", ".tex", "-runs.csv")]
-        save_csv(view, self.records, files[0])
+        are_averaged = any(len(self.groups[row.model].records) > 1 for row in view.rows if row.model)
+        save_csv(view, self.records, files[0], without=SEED * are_averaged)
         save_latex(view, caption, files[1])
         if view.has_seeds:
             save_csv(table.by_run(self.groups), self.records, files[2])
@@ -199,7 +200,7 @@ def _environment() -> Environment:
     environment.filters.update(
         embedded=lambda path, media_type: _data_uri(path.read_bytes(), media_type),
         png=lambda picture: _data_uri(encode_png(picture), "image/png"),
-        decibels=lambda value: "failed" if value is None else f"{value:.1f} dB",
+        decibels=lambda value: "failed" if value is None else decibels(capped(value), ".1f"),
         counted=counted,
         number="{:,}".format,
     )

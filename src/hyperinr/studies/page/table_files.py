@@ -5,7 +5,6 @@ from pathlib import Path
 
 from hyperinr.io.tables import write_csv
 from hyperinr.metrics.intervals import Capped, Estimate
-from hyperinr.settings.sweep import SEED
 from hyperinr.studies.page.groups import settings_of
 from hyperinr.studies.page.tables import Cell, View
 from hyperinr.training.record import TrainingRecord
@@ -19,7 +18,7 @@ LATEX = str.maketrans(
 )
 
 
-def save_csv(view: View, records: Mapping[str, TrainingRecord], path: Path) -> None:
+def save_csv(view: View, records: Mapping[str, TrainingRecord], path: Path, without: str = "") -> None:
     """An interval gets a column of its own. The settings in which the project's models differ come last."""
     columns: list[tuple[str, list[Cell]]] = []
     for place, column in enumerate(view.columns):
@@ -31,7 +30,7 @@ def save_csv(view: View, records: Mapping[str, TrainingRecord], path: Path) -> N
             columns.append((f"{column.title} ± 95%", [getattr(cell, "margin", None) for cell in cells]))
     if any(row.model for row in view.rows):
         settings = {name: settings_of(record) for name, record in records.items()}
-        taken = {title for title, _ in columns} | ({SEED} if view.has_seeds else set())
+        taken = {title for title, _ in columns} | {without}
         for key in dict.fromkeys(key for own in settings.values() for key in own):
             if key not in taken and len({own.get(key) for own in settings.values()}) > 1:
                 columns.append(

@@ -63,6 +63,7 @@ def measure(study: Superres, context: Context) -> SuperresResults:
             trial=trial, bicubic=scores.pop(BICUBIC), lanczos=scores.pop(LANCZOS), models=scores
         )
         if trial.is_main:
+            results.note_if_exact(comparison)
             ranked = telling_rows(comparison, tested)
             singles = (pair for row in ranked for pair in _pairs(trial, context, np.array([row])))
             write_samples(output, trial.label, hardest_crops(singles, methods))
