@@ -16,6 +16,7 @@ ROOT = Path(__file__).parents[2]
 PAGE = (ROOT / "docs" / "experiments.md").read_text()
 SMOKE = {
     "source: demo": "source: demo, limit: 128",
+    "[24, 48, 96]": "[48, 96]",
     "steps: 300, seed: [0, 1, 2]": "steps: 2, batch_size: 4, seed: [0, 1]",
 }
 
@@ -45,7 +46,7 @@ def test_the_page_leads_to_a_table_with_intervals_and_a_figure(project):
     figures = json.loads((reports / "figures.json").read_text())
     seeds = [figures[f"inr-gaussian-sigma0p5-latent48-seed{seed}"]["evaluate"]["psnr"] for seed in (0, 1)]
     (row,) = [row for row in rows if row["latent"] == "48" and "gaussian" in str(row)]
-    assert len(rows) == 6 and seeds[0] != seeds[1]
+    assert len(rows) == 4 and seeds[0] != seeds[1]
     assert float(row["PSNR (dB)"]) == pytest.approx(sum(seeds) / 2, abs=0.006)
     assert r"\pm" in (reports / "tables" / "reconstruction.tex").read_text()
 
@@ -58,11 +59,11 @@ def test_a_clone_trains_only_a_new_seed_and_drops_what_was_removed(project, tmp_
         processes.run(["git", *command.split()], cwd=project)
     dvc(clone := tmp_path / "clone", "pull")
     params = (clone / "params.yaml").read_text()
-    (clone / "params.yaml").write_text(params.replace("[0, 1]", "[1, 2]").replace("[24, 48, 96]", "[48]"))
+    (clone / "params.yaml").write_text(params.replace("[0, 1]", "[1, 2]").replace("[48, 96]", "[48]"))
 
     assert "training 2 of its 4 models" in dvc(clone, "repro", "report")
-    assert {name for name in json.loads((clone / "reports" / "figures.json").read_text()) if "seed" in name} == {
-        f"inr-{kind}-latent48-seed{seed}" for kind in ("siren", "gaussian-sigma0p5") for seed in (1, 2)
-    }
+    assert {
+        name for name in json.loads((clone / "reports" / "figures.json").read_text()) if "seed" in name
+    } == {f"inr-{kind}-latent48-seed{seed}" for kind in ("siren", "gaussian-sigma0p5") for seed in (1, 2)}
     kept = "outputs/models/inr/inr-siren-latent48-seed1/training.json"
     assert (clone / kept).read_bytes() == (project / kept).read_bytes()

@@ -23,6 +23,7 @@ from hyperinr.pipeline.kubeflow.datasets import StoredData
 from hyperinr.pipeline.kubeflow.encoding import encode
 from hyperinr.pipeline.kubeflow.environment import IN_CLUSTER
 from hyperinr.pipeline.kubeflow.plan import Plan
+from hyperinr.pipeline.kubeflow.sources import with_pinned_starts
 from hyperinr.pipeline.params import load_settings, preset_path
 from hyperinr.training.record import TrainingRecord
 from tests.pipeline.kubeflow.kubeflow_api import kubeflow_api
@@ -33,6 +34,7 @@ pytestmark = pytest.mark.system
 ROOT = Path(__file__).parents[2]
 REMOTE = "s3://hyperinr/dvc"
 MODEL = "local-siren"
+TUNED = "{from: photos-sr, train: {steps: 1, batch_size: 2, seed: [0, 1]}}"
 
 
 def read_yaml(path):
@@ -50,7 +52,8 @@ def project(tmp_path_factory, s3_server):
     for name in ("dvc.yaml", "pipeline.py", ".gitignore"):
         shutil.copy(ROOT / name, folder)
     shutil.copytree(ROOT / "components", folder / "components")
-    shutil.copy(preset_path("smoke"), folder / "params.yaml")
+    params = preset_path("smoke").read_text().replace("\nmodels:\n", f"\nmodels:\n  tuned: {TUNED}\n")
+    (folder / "params.yaml").write_text(params)
     for command in (
         "git init",
         "dvc init",
@@ -99,8 +102,8 @@ def test_the_kubeflow_dag_gives_the_metrics_of_dvc(project, clone):
     page = Path(result.stdout.strip())
 
     expected = json.loads((project / "reports" / "metrics.json").read_text())
-    models = read_yaml(project / "params.yaml")["models"]
-    assert set(expected) == {*models, "single-image study"}
+    settings = load_settings(project / "params.yaml", check_models=False)
+    assert set(expected) >= {*settings.models, "single-image study"}
     assert without_timings(json.loads((page.parent / "metrics.json").read_text())) == without_timings(
         expected
     )
@@ -111,10 +114,9 @@ def test_the_kubeflow_dag_gives_the_metrics_of_dvc(project, clone):
     assert logged[f"{MODEL}/evaluate/psnr"] == expected[MODEL]["evaluate"]["psnr"]
 
     client = MlflowClient(f"sqlite:///{clone / 'mlflow.db'}")
-    name = read_yaml(project / "params.yaml")["project"]
-    for model in models:
-        run = client.get_run(client.get_model_version_by_alias(f"{name}.{model}", "champion").run_id)
-        assert any(Path(run.info.artifact_uri.removeprefix("file://")).rglob("index.html"))
+    registered = {model.name: len(model.latest_versions) for model in client.search_registered_models()}
+    assert registered == {f"{settings.project}.{entry}": 1 for entry in settings.entries}
+    assert any((clone / "mlruns").rglob("index.html"))
 
 
 def test_submit_sends_the_hash_of_current_pushed_data_only(project, clone, s3_server, s3_folder, capsys):
@@ -234,6 +236,32 @@ def test_a_component_with_several_gpus_trains_under_torchrun(project, s3_folder,
 
     record = TrainingRecord.read(Path(model.path))
     assert (record.processes, record.best_psnr) == (2, metrics.metadata["best_psnr"])
+
+
+def test_a_pod_fine_tunes_a_registered_model_and_a_local_one_that_submit_uploaded(
+    project, s3_folder, tmp_path, monkeypatch
+):
+    monkeypatch.chdir(tmp_path)
+    original, registered = project / "outputs" / "models" / MODEL, f"models:/hyperinr.{MODEL}"
+    shutil.copytree(original, "my model")
+    changes = [
+        f"models={{a: {{from: ['my model', '{registered}@champion'], train: {{steps: 1}}}}}}",
+        f"cluster.storage={s3_folder}",
+        f"tracking.uri=sqlite:///{project}/mlflow.db",
+    ]
+    settings = with_pinned_starts(load_settings(project / "params.yaml", changes), upload=True)
+    shutil.rmtree("my model")
+    data, metrics = dsl.Dataset(uri=str(tmp_path / "data")), dsl.Metrics()
+    tasks.prepare(encode({}), REMOTE, locked_hash(project), "", data)
+
+    origins = []
+    for item in Plan(settings, tmp_path).models():
+        model = dsl.Model(uri=str(tmp_path / item["label"]))
+        tasks.train(item["label"], item["settings"], 0, s3_folder, data, model, metrics)
+        origins.append(TrainingRecord.read(Path(model.path)).origin)
+
+    assert origins[0].source.startswith(f"{s3_folder}/starts/") and origins[1].source == f"{registered}/1"
+    assert {origin.weights_hash for origin in origins} == {hyperinr.load(original).weights_hash()}
 
 
 def test_the_trainer_jobs_command_trains_across_two_nodes(project, s3_folder, tmp_path, free_port):

@@ -60,7 +60,7 @@ def project(tmp_path_factory):
 
 
 def figures(report):
-    found = json.loads((report / "metrics.json").read_text())
+    found = json.loads((report / "figures.json").read_text())
     return {name: {group: row[group] for group in row if group != "train"} for name, row in found.items()}
 
 

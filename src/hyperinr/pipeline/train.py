@@ -42,14 +42,14 @@ def run(
     `output` is None in the processes of a data-parallel run that write nothing. `earlier` is the output that
     this one replaces.
     """
-    if not (names := [model] if model in settings.models else settings.entries.get(str(model))):
+    if not (names := [str(model)] if model in settings.models else settings.entries.get(str(model))):
         raise UsageError(f"--model must be one of {', '.join(settings.entries)}.")
     with fetched_starts(settings, names) as starts:
         job = partial(_Training, settings, data, checkpoints)
         if model in settings.models:
-            job(model, starts.get(model), output).run(device)
+            job(names[0], starts.get(names[0]), output).run(device)
             return
-        jobs = {name: job(name, starts.get(name), output and output / name) for name in names}
+        jobs = {name: job(name, starts.get(name), output / name if output else None) for name in names}
         if os.environ.get("WORLD_SIZE", "1") != "1":  # torchrun's processes share each model in turn
             for one in jobs.values():
                 one.run(device)
@@ -70,7 +70,7 @@ class _Training:
     output: Path | None
 
     def run(self, device: str) -> None:
-        data, start = PreparedData.open(self.data), self.start and self.start.open()
+        data, start = PreparedData.open(self.data), self.start.open() if self.start else None
         setup = setup_of(self.settings, self.name, start, data.size, data.pair_scale)
         with live_log(self.settings) if self.output else nullcontext() as on_progress:
             trained, _ = train(
@@ -96,7 +96,7 @@ class _Training:
 
     def reuse(self, finished: dict[Path, TrainingRecord], hash_code: Callable[..., str]) -> bool:
         """Copy a model of the same data, settings, code and start, whatever name it had then."""
-        data, start = PreparedData.open(self.data), self.start and self.start.open()
+        data, start = PreparedData.open(self.data), self.start.open() if self.start else None
         setup = setup_of(self.settings, self.name, start, data.size, data.pair_scale)
         code, initial = hash_code(tuple(setup.parts)), start.model if start else None
         identity = partial(fingerprint, setup=setup, data=data, code_hash=code, initial=initial)
