@@ -103,7 +103,7 @@ def test_the_kubeflow_dag_gives_the_metrics_of_dvc(project, clone):
 
     expected = json.loads((project / "reports" / "metrics.json").read_text())
     settings = load_settings(project / "params.yaml", check_models=False)
-    assert set(expected) >= {*settings.models, "single-image study"}
+    assert set(expected) == {*settings.entries, "single-image study"}
     assert without_timings(json.loads((page.parent / "metrics.json").read_text())) == without_timings(
         expected
     )
