@@ -5,8 +5,8 @@ from hyperinr.metrics.scores import TRUE_IMAGE
 from hyperinr.studies.inpaint import BIHARMONIC, GIVEN, InpaintResults, Row, Trial
 from hyperinr.studies.page.galleries import as_pictures, brightening
 from hyperinr.studies.page.page import Page
-from hyperinr.studies.page.tables import Cell, card_figure, decibels
-from hyperinr.studies.results import capped, difference, read_samples
+from hyperinr.studies.page.tables import Cell
+from hyperinr.studies.results import capped, read_samples
 
 INTRODUCTION = (
     "Inpainting fills in hidden pixels. Every method gets the same known pixels, and is scored on the whole "
@@ -53,11 +53,9 @@ def write(results: InpaintResults, page: Page) -> None:
 
 
 def _headline(trial: Trial, page: Page) -> None:
-    group, theirs = page.best(trial.models), capped(trial.baselines[BIHARMONIC].psnr)
-    psnr = group.mean(lambda name: capped(trial.models[name].psnr))
-    gain = difference(psnr, theirs)
-    beside = {f"over {BIHARMONIC} ({decibels(theirs)})": "" if gain is None else decibels(gain, "+.2f")}
-    page.headline("Inpainted", *card_figure(psnr), f"{group.title}. Test PSNR with {trial.title}.", beside)
+    group, beside = page.best(trial.models), {BIHARMONIC: trial.baselines[BIHARMONIC].psnr}
+    detail = f"Test PSNR with {trial.title}."
+    page.psnr_headline("Inpainted", group, lambda name: trial.models[name].psnr, beside, detail)
 
 
 def _gain(row: Row) -> float | None:
