@@ -51,8 +51,8 @@ def _register(
     name, tracked = registered_name(settings, folder.name), client.get_run(run_id)
     shown = headlines(tracked.data.metrics, settings.chosen_studies())
     tags = {key: f"{tracked.data.metrics[key]:.6g}" for key in shown}
-    tags |= {key: value for key, value in tracked.data.tags.items() if key in LINEAGE}
     tags |= {key: str(value) for key, value in swept_values(settings, folder.name).items()}
+    tags |= {key: value for key, value in tracked.data.tags.items() if key in LINEAGE}
     version, model = version_of(client, name, folder, data, tracked, tags), load_model(folder)
     if commit := better_commit(version.tags, tags.get(COMMIT_TAG)):
         client.set_model_version_tag(name, version.version, COMMIT_TAG, commit)

@@ -239,7 +239,7 @@ def _is_number(value: Any) -> bool:
 
 
 def flat(tree: Mapping[str, Any], joint: str = ".") -> dict[str, Any]:
-    leaves = {}
+    leaves: dict[str, Any] = {}
     for key, value in tree.items():
         if isinstance(value, Mapping):
             leaves |= {key + joint + inner: leaf for inner, leaf in flat(value, joint).items()}
