@@ -15,13 +15,12 @@ from typing import Any
 from hyperinr.data.fingerprint import source_fingerprint
 from hyperinr.data.sources.source import Source
 from hyperinr.errors import HyperinrError, UsageError
-from hyperinr.io.atomic import whole_file
 from hyperinr.io.paths import user_path
 from hyperinr.io.s3 import is_s3
 from hyperinr.pipeline import imports, source
 from hyperinr.pipeline.hashing import TRAINER, code_hash, installed_hash
 from hyperinr.pipeline.lock import hash_of
-from hyperinr.pipeline.marker import MARKER, foreign_file
+from hyperinr.pipeline.marker import MARKER, foreign_file, write_note
 from hyperinr.pipeline.params import Settings
 from hyperinr.pipeline.starts import Fetched, fetched_starts, setup_of
 from hyperinr.pipeline.steps import STEPS
@@ -50,12 +49,12 @@ def run(settings: Settings, output: Path, settled: Path | None = None) -> None:
         logger.warning("dvc.yaml and pipeline.py are an earlier version's: run `hyperinr init --upgrade`.")
         source.check_prepared(settings.data, hash_of(texts["prepare"]))
     for name, text in texts.items():
-        _write(output / f"{name}.txt", text)
+        write_note(output / f"{name}.txt", text)
     memo.save()
     _remove_unlisted(output.parent / "models", settings.entries, "train")
     _remove_unlisted(output.parent / "studies", settings.studies)
     # The report depends on this folder, and DVC warns of an empty one.
-    _write(output.parent / "studies" / ".listed", " ".join(settings.studies))
+    write_note(output.parent / "studies" / ".listed", " ".join(settings.studies))
 
 
 def prepare_text(settings: Settings) -> str:
@@ -152,7 +151,7 @@ class _Memo:
         return self.found[key]
 
     def save(self) -> None:
-        _write(self.path, json.dumps({self.code: self.found}))
+        write_note(self.path, json.dumps({self.code: self.found}))
 
 
 def _try_lpips(settings: Settings) -> bool:
@@ -173,8 +172,3 @@ def _remove_unlisted(outputs: Path, listed: Container[str], step: str | None = N
     for folder in [marker.parent for marker in outputs.glob(f"[!.]*/{MARKER}")]:
         if folder.name not in listed and not foreign_file(folder, step or folder.name):
             shutil.rmtree(folder)
-
-
-def _write(path: Path, text: str) -> None:
-    with whole_file(path, durable=False) as draft:
-        draft.write_bytes(text.encode())

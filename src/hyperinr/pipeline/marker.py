@@ -2,11 +2,19 @@
 
 from pathlib import Path
 
+from hyperinr.io.atomic import whole_file
+
 MARKER = ".step"
 
 
 def mark(folder: Path, step: str) -> None:
     (folder / MARKER).write_text("\n".join([step, *_contents(folder)]), encoding="utf-8")
+
+
+def write_note(path: Path, text: str) -> None:
+    """For the small files of a stage that always runs, and so need not outlast a power cut."""
+    with whole_file(path, durable=False) as draft:
+        draft.write_bytes(text.encode())
 
 
 def foreign_file(folder: Path, step: str) -> Path | None:

@@ -11,11 +11,10 @@ from typing import NoReturn
 from hyperinr.data import snapshot
 from hyperinr.data.fingerprint import source_fingerprint
 from hyperinr.errors import HyperinrError, UsageError
-from hyperinr.io.atomic import whole_file
 from hyperinr.io.paths import user_path
 from hyperinr.io.s3 import is_s3
 from hyperinr.pipeline.lock import check_out, hash_of, locked_data, locked_hash, locked_stages
-from hyperinr.pipeline.marker import MARKER
+from hyperinr.pipeline.marker import MARKER, write_note
 from hyperinr.pipeline.tracking.workspace import is_detached, is_old_commit, is_queued, project_folder
 from hyperinr.settings.data import DataSettings
 
@@ -35,7 +34,7 @@ def run(settings: DataSettings, output: Path, *, in_place: bool = False) -> None
     copy = output / FILES
     if any(copy.glob("*")) and not (copy / MARKER).is_file():
         raise UsageError(f"{copy} holds something other than this step's output, so it is not replaced.")
-    _write(copy / MARKER, STAGE)
+    write_note(copy / MARKER, STAGE)
     if snapshot.can_copy(settings) and not in_place:
         fingerprint = _settle_copy(settings, output)
     else:
@@ -43,8 +42,8 @@ def run(settings: DataSettings, output: Path, *, in_place: bool = False) -> None
         if _keeps_locked(settings, output, fingerprint):
             _refuse(settings)
         snapshot.update_copy(copy, snapshot.copied_files(copy, output / COPY_MEMO), snapshot.Files({}, {}))
-        _write(output / TAKEN, hash_of(fingerprint))
-    _write(output / FINGERPRINT, fingerprint)
+        write_note(output / TAKEN, hash_of(fingerprint))
+    write_note(output / FINGERPRINT, fingerprint)
 
 
 def located(settings: DataSettings) -> DataSettings:
@@ -89,7 +88,7 @@ def _settle_copy(settings: DataSettings, output: Path) -> str:
     copy, originals = output / FILES, _originals(settings, output)
     if originals and not _keeps_locked(settings, output, originals.fingerprint):
         snapshot.update_copy(copy, snapshot.copied_files(copy, output / COPY_MEMO), originals)
-        _write(output / TAKEN, hash_of(originals.fingerprint))
+        write_note(output / TAKEN, hash_of(originals.fingerprint))
         return originals.fingerprint
     stage = locked_stages()[STAGE]
     if originals and locked_data(stage).get("labels") != settings.labels:
@@ -133,7 +132,7 @@ def _keeps_locked(settings: DataSettings, output: Path, fingerprint: str) -> boo
     if present == locked or not is_same_place or _is_told_to_take():
         return False
     if choice == "0":
-        _write(output / DECLINED, f"{present} {locked}")
+        write_note(output / DECLINED, f"{present} {locked}")
     taken, declined = (_read(project_folder() / output / name) for name in (TAKEN, DECLINED))
     if choice == "0" or declined == f"{present} {locked}" or is_queued() or is_detached():
         return True
@@ -160,8 +159,3 @@ def _refuse(settings: DataSettings) -> NoReturn:
         f"The images or labels for {settings.path} are not those that dvc.lock names, and DVC has no copy "
         f"of those. `dvc checkout` restores their results. {TAKE_THEM}"
     )
-
-
-def _write(path: Path, text: str) -> None:
-    with whole_file(path, durable=False) as draft:
-        draft.write_text(text)

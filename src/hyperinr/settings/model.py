@@ -52,7 +52,7 @@ class TrainSettings(Section):
     spoiled: float = Field(0.0, ge=0, le=1)
     """Share of super-resolution inputs that are degraded by another kernel, noise or JPEG compression."""
     turns: bool = False
-    """Also train on images turned by right angles, which suits patches of photos but not aligned images."""
+    """Also turn images by right angles, which suits photos but not aligned faces. It also mirrors pairs."""
     cuda_graphs: bool = True
     """On one GPU, replay each step as a CUDA graph. Turn it off for code that waits for the GPU."""
     seed: int = Field(0, ge=0, lt=2**32)
