@@ -169,6 +169,33 @@ def test_classes_stay_classes(tmp_path, classes, settings):
     assert (data.pair_scale, data.manifest.classes, data.manifest.version) == (None, list(classes), 1)
 
 
+def test_a_few_inputs_beside_many_targets_are_pairs_and_not_a_class(tmp_path):
+    fill(tmp_path / "in", numbered(12, "HR/alone-"), first_seed=50)
+    fill_pairs(tmp_path / "in", numbered(3))
+    data = prepare_folder(tmp_path / "in")
+    assert_aligned(data, 2)
+    assert data.manifest.skipped == {"without a partner": 12}
+
+
+@pytest.mark.parametrize(
+    ("inputs", "targets", "scale", "height", "found", "warning"),
+    [
+        ("wide[1]/{}", "sim/{}", 2, 48, None, "wide[1]/0.png and sim/0.png look like a pair at 2x"),
+        ("input/{}", "target/{}", 1, 48, None, "input/0.png is 48x48 and target/0.png is 48x48"),
+        ("LR/{}", "HR/{}", 4, 51, 4, "LR/0.png is 12x12 and HR/0.png is 48x51, which is no exact multiple"),
+        ("LR/{}", "HR/{}", 4, 48, 4, None),
+        ("cat/{}", "dog/{}", 1, 48, None, None),
+    ],
+)
+def test_pairs_that_may_be_missed_or_misaligned_get_a_warning(
+    tmp_path, caplog, inputs, targets, scale, height, found, warning
+):
+    fill_pairs(tmp_path / "in", numbered(4), scale, inputs, targets, height=height)
+    assert prepare_folder(tmp_path / "in").pair_scale == found
+    warnings = [record.message for record in caplog.records if record.levelno == logging.WARNING]
+    assert [warning in one for one in warnings] == [True] if warning else not warnings
+
+
 def test_a_table_gives_pairs_and_splits_whatever_its_headings(tmp_path):
     folder = tmp_path / "in"
     fill_pairs(folder, "12345", 2, "camera/c{}.png", "scan{}.png")

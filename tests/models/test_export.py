@@ -2,6 +2,7 @@
 
 import json
 
+import numpy as np
 import onnx
 import onnxruntime
 import pytest
@@ -13,6 +14,7 @@ from hyperinr.errors import UsageError
 from hyperinr.io.images.levels import Levels
 from hyperinr.models import portable
 from hyperinr.models.export import export_onnx
+from tests.data.folders import noise
 
 UPSCALER = {"task": "super_resolution", "scale": 4, "lowest_scale": 2}
 SHAPES = [(1, 1, 2), (2, 5, 70), (1, 33, 16), (4, 48, 47)]
@@ -67,6 +69,18 @@ def test_the_command_exports_a_shipped_model_and_overwrites_nothing(tmp_path, ca
     assert largest_error(path, hyperinr.load(name), scale) < 0.1
     assert main(command) == 1
     assert "--overwrite" in capsys.readouterr().err
+
+
+def test_a_colour_model_s_file_gives_a_grey_16_bit_image_what_the_product_does(make_model, tmp_path):
+    model, pixels = make_model(**UPSCALER), noise(0, 21, 30, 1, np.uint16) // 16
+    model.levels = Levels(0, 1 / 16, 16)
+    export_onnx(model, tmp_path / "a.onnx", 2)
+
+    image = (pixels.transpose(2, 0, 1)[None] / 65535).astype(np.float32)
+    (result,) = onnxruntime.InferenceSession(tmp_path / "a.onnx").run(None, {"image": image})
+
+    assert result.shape == (1, 1, 42, 60)
+    assert np.abs(65535 * result[0, 0] - model(pixels).picture((42, 60)).pixels[..., 0]).max() < 1
 
 
 @pytest.mark.parametrize(

@@ -193,6 +193,14 @@ def test_the_autoscaler_and_the_shards_fit_what_they_count():
     assert shard in job["template"]["spec"]["containers"][0]["args"]
 
 
+def test_a_pod_that_is_scaled_away_lasts_as_long_as_a_request_may():
+    (pod,) = pods(build("serving"))
+    (container,) = pod["spec"]["containers"]
+    timeout = dict(argument.split("=") for argument in container["args"])["--timeout"]
+    _, wait = container["lifecycle"]["preStop"]["exec"]["command"]
+    assert int(timeout) < int(wait) < pod["spec"]["terminationGracePeriodSeconds"]
+
+
 def test_the_pipelines_account_reads_only_what_kubeflow_needs(kubectl, namespace):
     kubectl("apply", namespace, "-k", K8S / "overlays" / "trial")
     account = f"--as=system:serviceaccount:{namespace.partition('=')[2]}:hyperinr-pipeline"

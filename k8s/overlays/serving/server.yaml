@@ -14,6 +14,7 @@ spec: # no `replicas`: each apply would undo the autoscaler's choice
     spec:
       automountServiceAccountToken: false
       enableServiceLinks: false
+      terminationGracePeriodSeconds: 310 # it includes preStop
       securityContext:
         runAsNonRoot: true
         runAsUser: 1000
@@ -57,9 +58,9 @@ spec: # no `replicas`: each apply would undo the autoscaler's choice
             timeoutSeconds: 10
             failureThreshold: 6
           lifecycle:
-            preStop: # the Service stops sending requests, and those under way can end
+            preStop: # the Service stops sending requests, and those under way get their whole --timeout
               exec:
-                command: [sleep, "30"]
+                command: [sleep, "305"]
           resources:
             requests: {cpu: "1", memory: 2Gi}
             limits: {cpu: "2", memory: 4Gi}

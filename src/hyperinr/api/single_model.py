@@ -13,7 +13,6 @@ from hyperinr.api.single_settings import preset_start, single_settings
 from hyperinr.data.prepare import prepare
 from hyperinr.data.prepared import PreparedData, is_prepared
 from hyperinr.errors import HyperinrError, UsageError
-from hyperinr.io import s3
 from hyperinr.io.atomic import whole_folder
 from hyperinr.io.paths import user_path
 from hyperinr.models.devices import pick_device
@@ -37,8 +36,6 @@ def train_single_model(
     overwrite: bool = False,
 ) -> TrainingRecord:
     """Train a preset's first model, or fine-tune one, on an image folder or prepared data, and write it."""
-    if s3.is_s3(str(output).replace(":/", "://", 1)):  # Path has dropped a slash
-        raise UsageError("The model is written to a local folder, not to S3.")
     output = user_path(output).resolve()
     _check_output(output, overwrite)
     pick_device(device)  # so that a wrong one is refused before the data are prepared

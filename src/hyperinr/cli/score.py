@@ -1,6 +1,6 @@
 """Give the PSNR, SSIM and LPIPS of images against their references, for anyone's output.
 
-Files in folders are paired by relative path; extensions may differ. Images with alpha are compared over black.
+Files in folders are paired by relative path; extensions may differ. Alpha is compared over black.
 For Set5 and Set14 at 4x, give --luma --border 4 --modcrop 4.
 """
 

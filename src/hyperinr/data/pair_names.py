@@ -34,8 +34,8 @@ class _Name(NamedTuple):
     """What partners share: the path less its role, then also less its scale's folder, then its suffix."""
 
 
-def match_names(names: Sequence[str], folders: Sequence[str] | None) -> tuple[list[Pair], list[str]]:
-    """The pairs among relative file names, and all that a folder plainly calls inputs.
+def match_names(names: Sequence[str], folders: Sequence[str] | None) -> tuple[list[Pair], dict[str, str]]:
+    """The pairs among relative file names, and the role of each file whose folder plainly names one.
 
     `folders` are patterns for the folders of inputs and of targets, in place of the usual words.
     """
@@ -50,7 +50,7 @@ def match_names(names: Sequence[str], folders: Sequence[str] | None) -> tuple[li
         found = next((targets[key] for key in tried if key in targets), [])
         if target := _most_alike(name, found):
             pairs.append(Pair(name, target))
-    return pairs, [name for name, (role, is_plain, _) in parsed.items() if role == INPUT and is_plain]
+    return pairs, {name: role for name, (role, is_plain, _) in parsed.items() if role and is_plain}
 
 
 def scale_marks(name: str) -> tuple[str, ...]:

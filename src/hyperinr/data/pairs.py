@@ -1,5 +1,7 @@
 """Real pairs: low-resolution inputs as they were recorded, each with its target."""
 
+import glob
+import logging
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
@@ -11,12 +13,16 @@ import numpy as np
 from hyperinr.data.label_table import read_pair_table
 from hyperinr.data.listing import Listing
 from hyperinr.data.packing import Skip
-from hyperinr.data.pair_names import Pair, match_names, scale_marks
+from hyperinr.data.pair_names import INPUT, Pair, match_names, scale_marks
 from hyperinr.data.prepared import PAIR_SCALES
 from hyperinr.errors import HyperinrError
 from hyperinr.io.images.picture import Picture
 from hyperinr.io.images.reading import read_picture
 
+logger = logging.getLogger(__name__)
+
+Size = tuple[int, int]
+Sample = dict[Pair, list[Size]]
 MEASURED_PAIRS = 5
 NO_PARTNER, WRONG_SIZE = "without a partner", "of the wrong size"
 REMEDY = (
@@ -61,9 +67,12 @@ def find_pairs(listing: Listing, folders: Sequence[str] | None = None, remedy: s
         pairs, is_meant = _inputs_first(listing.root, [Pair(*row) for row in rows]), True
         strays = [Skip(name, "missing", f"Row {row} of the table names it.") for name, row in absent.items()]
     else:
-        pairs, inputs = match_names(names, folders)
-        is_meant = bool(folders) or len(names) / 4 <= len(inputs) < len(names)
+        pairs, roles = match_names(names, folders)
+        inputs = [name for name, role in roles.items() if role == INPUT]
+        is_most = 4 * len(inputs) >= len(names) or 2 * len(roles) >= len(names)  # few targets may have inputs
+        is_meant = bool(folders) or (is_most and 0 < len(inputs) < len(names))
         if not is_meant and 2 * len({name for pair in pairs for name in pair}) < len(names):
+            _warn_of_unusual_folders(listing)
             return None
         if not pairs or 2 * len(pairs) < len(inputs):
             alone = min(set(inputs or names) - {pair.input for pair in pairs})
@@ -74,21 +83,25 @@ def find_pairs(listing: Listing, folders: Sequence[str] | None = None, remedy: s
     used = {name for pair in pairs for name in pair}
     strays += [Skip(name, NO_PARTNER, "It is in no pair.") for name in names if name not in used]
 
-    groups = defaultdict(list)
+    groups, measured = defaultdict(list), Sample()
     by_scale: dict[int | None, list[Pair]] = defaultdict(list)
     for pair in pairs:
         groups[scale_marks(pair.input)].append(pair)
     for group in groups.values():
-        by_scale[_usual_scale(listing.root, group)] += group
+        measured |= (sample := _sample(listing.root, group))
+        by_scale[_usual_scale(sample)] += group
     odd = by_scale.pop(None, [])
-    if not by_scale and not is_meant:
-        return None
     if not by_scale:
-        sizes = _sizes(odd[0], *(read_picture(listing.root / name) for name in odd[0]))
-        raise HyperinrError(
+        wrong = (_sizes(pair, *sizes) for pair, sizes in measured.items() if not _scale(*sizes))
+        problem = (
             f"The inputs in {listing.place} must be smaller than their targets by one whole factor, from 2 "
-            f"to {PAIR_SCALES[-1]}, but {sizes}. {remedy}"
+            f"to {PAIR_SCALES[-1]}, but {next(wrong, ' or '.join(odd[0]) + ' cannot be read')}."
         )
+        if is_meant:
+            raise HyperinrError(f"{problem} {remedy}")
+        logger.warning(f"Reading single images, though the names suggest pairs. {problem}")
+        return None
+    _warn_of_rounding(measured)
     if len(by_scale) == 1:  # reading them says what is wrong
         next(iter(by_scale.values())).extend(odd)
     else:
@@ -101,8 +114,8 @@ def find_pairs(listing: Listing, folders: Sequence[str] | None = None, remedy: s
 def read_pair(root: Path, pair: Pair, scale: int) -> tuple[Picture, Picture]:
     """The input and the target, less the last rows and columns that the scale leaves over."""
     small, large = (read_picture(root / name) for name in pair)
-    if _scale(small, large) != scale:
-        raise WrongSize(f"{_sizes(pair, small, large)}, but the scale is {scale}.")
+    if _scale(small.size, large.size) != scale:
+        raise WrongSize(f"{_sizes(pair, small.size, large.size)}, but the scale is {scale}.")
     height, width = (min(low, high // scale) for low, high in zip(small.size, large.size, strict=True))
     return cropped(small, height, width), cropped(large, scale * height, scale * width)
 
@@ -134,31 +147,54 @@ def look_alike(small: np.ndarray, large: np.ndarray) -> bool:
     return bool(np.abs(low - high).mean() <= high.std() / 2 + high.mean() / 10 + 1e-4)
 
 
-def _scale(small: Picture, large: Picture) -> int | None:
+def _scale(small: Size, large: Size) -> int | None:
     """Tools round a size either way where the scale does not divide it."""
-    scale = round(max(large.size) / max(small.size))
-    fits = all(abs(high - scale * low) < scale for low, high in zip(small.size, large.size, strict=True))
+    scale = round(max(large) / max(small))
+    fits = all(abs(high - scale * low) < scale for low, high in zip(small, large, strict=True))
     return scale if fits and scale in PAIR_SCALES else None
 
 
-def _sample(root: Path, pairs: list[Pair]) -> list[list[Picture]]:
-    pictures = []
+def _sample(root: Path, pairs: list[Pair]) -> Sample:
+    sizes = {}
     for pair in pairs[:: max(len(pairs) // MEASURED_PAIRS, 1)][:MEASURED_PAIRS]:
         with suppress(HyperinrError):  # it is named when all are read
-            pictures.append([read_picture(root / name) for name in pair])
-    return pictures
+            sizes[pair] = [read_picture(root / name).size for name in pair]
+    return sizes
 
 
-def _usual_scale(root: Path, pairs: list[Pair]) -> int | None:
-    found = [_scale(*pictures) for pictures in _sample(root, pairs)]
+def _usual_scale(sample: Sample) -> int | None:
+    found = [_scale(*sizes) for sizes in sample.values()]
     scale, count = next(iter(Counter(filter(None, found)).most_common(1)), (None, 0))
     return scale if 2 * count >= len(found) else None
 
 
 def _inputs_first(root: Path, pairs: list[Pair]) -> list[Pair]:
     """The sizes tell a table's columns apart, whatever their headings."""
-    votes = sum(np.sign(first.size[0] - second.size[0]) for first, second in _sample(root, pairs))
+    votes = sum(np.sign(first[0] - second[0]) for first, second in _sample(root, pairs).values())
     return [Pair(*pair[::-1]) for pair in pairs] if votes > 0 else pairs
+
+
+def _warn_of_rounding(sample: Sample) -> None:
+    for pair, (small, large) in sample.items():
+        if (scale := _scale(small, large)) and large != (scale * small[0], scale * small[1]):
+            logger.warning(
+                f"{_sizes(pair, small, large)}, which is no exact multiple. Such pairs are cut at the right "
+                "and bottom. They misalign if the whole target was resized: crop it before shrinking."
+            )
+            return
+
+
+def _warn_of_unusual_folders(listing: Listing) -> None:
+    """Two folders such as widefield/ and confocal/ would pass for classes."""
+    folders = {name.split("/")[-2] for name in listing.images if "/" in name}
+    if len(folders) != 2:
+        return
+    pairs = _inputs_first(listing.root, match_names(listing.images, sorted(map(glob.escape, folders)))[0])
+    if 4 * len(pairs) >= len(listing.images) and (scale := _usual_scale(_sample(listing.root, pairs))):
+        logger.warning(
+            f"Reading single images, though {' and '.join(pairs[0])} look like a pair at {scale}x. "
+            "For pairs, set data.pair_folders to the folders of inputs and targets, or add a table pairs.csv."
+        )
 
 
 def _check_one_input_each(pairs: list[Pair]) -> None:
@@ -171,5 +207,5 @@ def _check_one_input_each(pairs: list[Pair]) -> None:
             )
 
 
-def _sizes(pair: Pair, small: Picture, large: Picture) -> str:
-    return "{0} is {3}x{2} and {1} is {5}x{4}".format(*pair, *small.size, *large.size)
+def _sizes(pair: Pair, small: Size, large: Size) -> str:
+    return "{0} is {3}x{2} and {1} is {5}x{4}".format(*pair, *small, *large)

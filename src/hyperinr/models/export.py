@@ -15,12 +15,13 @@ from hyperinr.io.atomic import whole_file
 from hyperinr.io.images.resizing import resize
 from hyperinr.models.hypernetwork import Hypernetwork
 from hyperinr.models.layers import GridHypernetwork
+from hyperinr.models.pictures import render_like
 from hyperinr.models.portable import Portable
 
 OPSET = 17
 MAX_SCALE = 16
 TRACED = 2, 24, 40  # batch, height and width
-CHECKED = (1, 1, 1), (3, 37, 19), (1, 64, 131)
+CHECKED = (1, 3, 1, 1), (3, 3, 37, 19), (1, 3, 64, 131), (2, 1, 9, 22)  # a grey model gets one channel
 
 
 def export_onnx(model: Hypernetwork, path: str | PathLike[str], scale: float | None = None) -> float:
@@ -69,9 +70,8 @@ def _whole_scale(model: Hypernetwork, scale: float | None) -> int:
 
 def _traced(network: Portable) -> bytes:
     file, (batch, *size) = io.BytesIO(), TRACED
-    with warnings.catch_warnings(
-        action="ignore"
-    ):  # of what a trace may get wrong, which the check would find
+    free = {0: "batch", 1: "channels"} if network.model.channels > 1 else {0: "batch"}
+    with warnings.catch_warnings(action="ignore"):  # of what a trace may get wrong, which the check finds
         torch.onnx.export(
             network.eval(),
             (torch.zeros(batch, network.model.channels, *size),),
@@ -79,8 +79,8 @@ def _traced(network: Portable) -> bytes:
             input_names=["image"],
             output_names=["result"],
             dynamic_axes={
-                "image": {0: "batch", 2: "height", 3: "width"},
-                "result": {0: "batch", 2: "result_height", 3: "result_width"},
+                "image": free | {2: "height", 3: "width"},
+                "result": free | {2: "result_height", 3: "result_width"},
             },
             opset_version=OPSET,
             dynamo=False,  # tracing takes a fraction of a second, and torch.export many seconds
@@ -96,17 +96,18 @@ def _largest_error(graph: bytes, model: Hypernetwork, scale: int) -> float:
     options.intra_op_num_threads = torch.get_num_threads()
     session = onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
     errors = []
-    for batch, height, width in CHECKED:
-        images = _test_images(model, batch, (height, width))
-        expected = model(images, model.levels).render((height * scale, width * scale)).clamp(0, 1)
+    for batch, channels, height, width in CHECKED:
+        images = _test_images(model, batch, min(channels, model.channels), (height, width))
+        size = height * scale, width * scale
+        expected = render_like(model(images, model.levels), images, size).clamp(0, 1)
         (found,) = session.run(None, {"image": images.numpy()})
         errors.append((torch.from_numpy(found) - expected).abs().max())
     return 255 * float(torch.stack(errors).max()) / model.levels.span
 
 
-def _test_images(model: Hypernetwork, batch: int, size: tuple[int, int]) -> Tensor:
+def _test_images(model: Hypernetwork, batch: int, channels: int, size: tuple[int, int]) -> Tensor:
     """Blobs and noise in the model's levels, with one hot pixel."""
-    blobs, noise = torch.rand(2, batch, model.channels, *size, generator=torch.Generator().manual_seed(0))
+    blobs, noise = torch.rand(2, batch, channels, *size, generator=torch.Generator().manual_seed(0))
     images = model.levels.restore(0.8 * resize(blobs[..., :7, :7], size).clamp(0, 1) + 0.2 * noise)
     images[..., size[0] // 2, size[1] // 3] = 1
     return images.clamp(0, 1).contiguous()

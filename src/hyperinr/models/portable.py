@@ -25,7 +25,10 @@ Features = tuple[Callable[[Tensor], Tensor], Tensor]
 
 
 class Portable(nn.Module):
-    """`model(images, model.levels)`, rendered at a whole `scale` and clamped. The model is frozen."""
+    """`model(images, model.levels)`, rendered at a whole `scale` and clamped. The model is frozen.
+
+    As with files, a colour model takes grey images too, and gives the mean of its channels for them.
+    """
 
     def __init__(self, model: GridHypernetwork, scale: int) -> None:
         super().__init__()
@@ -42,14 +45,16 @@ class Portable(nn.Module):
         self.cubic = torch.einsum("ya,xb->yxab", taps, taps).reshape(-1, 1, 5, 5)
 
     def forward(self, images: Tensor) -> Tensor:
-        levels = self.model.levels
-        stretched = levels.stretch(images)
+        levels, given = self.model.levels, images.shape[1]
+        # Picked and not broadcast, so that a runtime knows the first convolution's channels ahead.
+        stretched = levels.stretch(images[:, torch.arange(self.model.channels) % given])
         seen = bounded(stretched) if levels.is_narrow else stretched
         values = self._paint(self.features(seen), images.shape[2], images.shape[3])
         if self.model.task.is_residual:
             values = self._bicubic(stretched) + RESIDUAL_BOUND * values.tanh()
         elif levels.is_narrow:  # hot pixels pass by the network
             values = values + (stretched - seen)
+        values = values.reshape(values.shape[0], given, -1, values.shape[2], values.shape[3]).mean(2)
         return levels.restore(values).clamp(0, 1)
 
     def _paint(self, features: Tensor, height: int, width: int) -> Tensor:

@@ -28,8 +28,8 @@ UPSCALER = {"task": "super_resolution", "scale": 4}
 
 @pytest.fixture
 def entrant(make_model):
-    def make(train=None, **fields):
-        return Entrant(make_model(**fields), TrainSettings(steps=1, **train or {}))
+    def make(train=None, on_pairs=False, **fields):
+        return Entrant(make_model(**fields), TrainSettings(steps=1, **train or {}), on_pairs)
 
     return make
 
@@ -45,6 +45,8 @@ def entrant(make_model):
         (UPSCALER, UPSCALER | {"lowest_scale": 2}, "not trained for 2x"),
         (UPSCALER | {"lowest_scale": 2}, UPSCALER, None),
         (UPSCALER, UPSCALER | {"train": {"spoiled": 0.5}}, "spoiled"),
+        (UPSCALER | {"on_pairs": True}, UPSCALER | {"train": {"spoiled": 0.5}}, None),
+        (UPSCALER, UPSCALER | {"on_pairs": True}, "real pairs"),
         ({"task": "inpainting", "hidden": 0.1}, {"task": "inpainting"}, "'hidden': 0.5"),
     ],
 )
@@ -63,7 +65,7 @@ def test_both_are_scored_at_the_champion_s_scales(make_model, smoke_data):
     assert not wins and "0.0000 ± 0.0000" in reason
 
 
-def test_pairs_are_scored_on_their_real_inputs_at_their_own_scale(make_model, entrant, tmp_path):
+def test_pairs_are_scored_on_their_real_inputs_at_their_own_scale(make_model, tmp_path):
     """Flat grey inputs, ten levels darker than their targets. From shrunk targets, bicubic is exact."""
     for kind, side in ("LR", 16), ("HR", 32):
         (tmp_path / "pairs" / kind).mkdir(parents=True)
@@ -79,7 +81,6 @@ def test_pairs_are_scored_on_their_real_inputs_at_their_own_scale(make_model, en
         weight.zero_()
     _, reason = compare(wide, wide, data, range(data.count("validation")), Metric("PSNR", psnr, 0.05))
     assert float(reason.split()[1]) == pytest.approx(20 * np.log10(255 / 10), abs=1e-3)
-    assert missing_job(entrant(**UPSCALER), entrant({"spoiled": 0.5}, **UPSCALER), on_pairs=True) is None
 
 
 def test_the_metric_is_the_one_that_either_was_trained_for(entrant, monkeypatch):

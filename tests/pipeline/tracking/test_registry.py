@@ -2,6 +2,7 @@ import json
 import os
 import shutil
 from pathlib import Path
+from unittest import mock
 
 import mlflow
 import onnxruntime
@@ -94,6 +95,9 @@ def test_a_version_has_figures_and_lineage_and_no_pickle(offer, client, trained,
 
 
 def test_a_version_has_its_onnx_file_or_says_why_not(offer, client, trained, smoke_models, tmp_path):
+    with mock.patch("hyperinr.models.export.require_extra", side_effect=HyperinrError("Install onnx.")):
+        offer(trained)
+    assert client.get_model_version("p.net", "1").tags["onnx"] == "none: Install onnx."
     offer(trained)
     file = mlflow.artifacts.download_artifacts(
         f"{URI}/model.onnx",
@@ -150,6 +154,11 @@ def test_a_fine_tuned_model_must_beat_its_start_even_for_a_free_alias(offer, cli
     assert lineage.items() <= version.tags.items() and lineage.items() <= run.data.tags.items()
     assert "(#/models/p.net/versions/1)" in run.data.tags[NOTE_TAG]
     assert not list(Path("mlruns").rglob("start"))
+
+
+def test_a_champion_of_real_pairs_stays_when_the_data_have_none(offer, trained, spoilt):
+    assert offer(spoilt(0.3), pair_scale=2, fingerprint="pairs")[:2] == (1, 1)
+    assert offer(trained) == (2, 1, "the candidate was not trained on real pairs")
 
 
 def test_a_sweep_is_one_group_of_runs_and_one_version(client, smoke_data, smoke_models, spoilt, tmp_path):

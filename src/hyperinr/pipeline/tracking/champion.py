@@ -103,9 +103,8 @@ def _judge(
     data: PreparedData,
     lpips: LpipsSettings,
 ) -> tuple[bool, str]:
-    record = TrainingRecord.read(folder)
-    candidate, over_start = Entrant(model, record.settings.train), ""
-    if record.origin:
+    candidate, over_start = _entrant(model, folder), ""
+    if TrainingRecord.read(folder).origin:
         start, rows = load_model(folder / "start", model.device), range(data.count("validation"))
         wins, reason = compare(
             model, start, data, rows, choose_metric(candidate, candidate, lpips), "its start's"
@@ -119,6 +118,11 @@ def _judge(
     return wins, over_start + reason
 
 
+def _entrant(model: Hypernetwork, folder: Path) -> Entrant:
+    record = TrainingRecord.read(folder)
+    return Entrant(model, record.settings.train, bool(record.pair_scale))
+
+
 def _against_champion(
     client: "MlflowClient",
     candidate: Entrant,
@@ -130,11 +134,10 @@ def _against_champion(
     with tempfile.TemporaryDirectory() as scratch:
         fetch_version(client, holder, Path(scratch))
         try:
-            model = load_model(Path(scratch), candidate.model.device)
-            champion = Entrant(model, TrainingRecord.read(Path(scratch)).settings.train)
+            champion = _entrant(load_model(Path(scratch), candidate.model.device), Path(scratch))
         except HyperinrError as error:
             raise HyperinrError(str(error).replace(scratch, "Its folder")) from error
-    if lost := missing_job(candidate, champion, bool(data.pair_scale)):
+    if lost := missing_job(candidate, champion):
         return False, lost
     rows, is_fair = list(range(data.count("validation"))), True
     if (trained_with := holder.tags.get("data_hash", "")) != data.manifest.content_hash:

@@ -25,6 +25,7 @@ FEW_FILES, PLAIN_GAINS = 8, 10
 class Entrant:
     model: Hypernetwork
     training: TrainSettings
+    on_pairs: bool = False
 
 
 @dataclass(frozen=True)
@@ -38,7 +39,7 @@ class Metric:
     most_pixels: int = 2**26
 
 
-def missing_job(candidate: Entrant, champion: Entrant, on_pairs: bool = False) -> str | None:
+def missing_job(candidate: Entrant, champion: Entrant) -> str | None:
     """What the champion's callers would lose."""
     new, old = candidate.model, champion.model
     if _job(new) != _job(old):
@@ -49,7 +50,9 @@ def missing_job(candidate: Entrant, champion: Entrant, on_pairs: bool = False) -
         return f"the candidate was not trained for {old.task.scales[0]}x"
     if (keys := _other_keys(old)) != _other_keys(new):  # they would be scored on different inputs
         return f"the champion's task has {keys}, and the candidate's {_other_keys(new)}"
-    if champion.training.spoiled and not (candidate.training.spoiled or on_pairs):  # pairs have real flaws
+    if champion.on_pairs and not candidate.on_pairs:  # it would win on shrunk targets, which nobody sends
+        return "the candidate was not trained on real pairs"
+    if champion.training.spoiled and not (candidate.training.spoiled or candidate.on_pairs):
         return "the candidate was not trained on spoiled inputs"
     if old.own_losses:
         return f"the champion was trained for a {old.own_losses[0]} loss, which no score of pixels ranks"

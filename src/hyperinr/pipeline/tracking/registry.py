@@ -73,11 +73,11 @@ def version_of(
 
 
 def store_onnx(client: "MlflowClient", version: "ModelVersion", model: Hypernetwork) -> str:
-    """Put an ONNX file beside the version's weights, once. Returns its name, or why there is none."""
+    """Put an ONNX file beside the version's weights, unless it has one. Returns its name, or why not."""
     from hyperinr.models.export import export_onnx
 
-    if outcome := version.tags.get(ONNX_TAG):
-        return outcome
+    if version.tags.get(ONNX_TAG) == ONNX_FILE:  # a failure, such as a missing package, may have passed
+        return ONNX_FILE
     with tempfile.TemporaryDirectory() as scratch:
         file, outcome = Path(scratch, ONNX_FILE), ONNX_FILE
         try:
