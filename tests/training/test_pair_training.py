@@ -93,6 +93,22 @@ def test_a_narrow_16_bit_grey_folder_teaches_its_own_flaw_and_scale(tmp_path):
     assert abs(made.mean() - truth.mean()) < 100 and record.best_psnr > record.start_psnr + 3
 
 
+@pytest.mark.parametrize(("depth", "gain", "keeps"), [(16, 1, True), (16, 0, False), (8, 1, False)])
+def test_a_model_of_16_bit_pairs_sees_a_dim_image_as_it_was_validated(
+    tmp_path, monkeypatch, depth, gain, keeps
+):
+    """Stretched to its own range, the image's noise would be several times what the model learned."""
+    scores = iter([30, 30 + gain])
+    monkeypatch.setattr(loop, "score", lambda *_: next(scores))
+    as_stored = {16: lambda image: image / 16, 8: lambda image: (255 * image).round() / 255}[depth]
+    pairs = [tuple(map(as_stored, pair)) for pair in blocky(2)]
+    hyperinr.train({"from": "photos-sr", "train": {"steps": 1}}, pairs, device="cpu").save(tmp_path)
+    model, dim = hyperinr.load(tmp_path), blocky(2)[0][0][None] / 128
+
+    assert model(dim).render((24, 24)).equal(model(dim, model.levels).render((24, 24))) == keeps
+    assert model(128 * dim).levels is None  # an image beyond its levels still gets its own
+
+
 def test_a_reconstruction_model_takes_the_targets(tmp_path):
     fill_pairs(tmp_path / "in", numbered(4))
     data = prepare_folder(tmp_path / "in")

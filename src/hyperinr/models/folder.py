@@ -22,7 +22,7 @@ def save_model(model: Hypernetwork, folder: Path) -> None:
         "channels": model.channels,
         "image_size": model.image_size,
         "levels": asdict(model.levels),
-    }
+    } | ({"keeps_levels": True} if model.keeps_levels else {})
     FORMAT.write(Path(folder, MODEL_FILE), model.state_dict(), header)
     if model.training_record:
         with whole_file(Path(folder, RECORD_FILE)) as draft:
@@ -49,4 +49,5 @@ def load_model(folder: Path, device: str | torch.device = "cpu") -> Hypernetwork
         with torch.random.fork_rng(devices=[]):  # loading must not move the caller's random numbers
             model = architecture.build(header["channels"], (height, width), levels)
         model.load_state_dict(tensors)
+        model.keeps_levels = bool(header.get("keeps_levels"))
     return model.to(device).requires_grad_(False).eval()

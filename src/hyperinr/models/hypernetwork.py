@@ -64,6 +64,7 @@ class Hypernetwork(nn.Module):
         self.architecture, self.task, self.settings = architecture, architecture.task, architecture.settings
         self.channels, self.image_size, self.levels = channels, image_size, levels
         self.training_record: str | None = None  # as JSON
+        self.keeps_levels = False  # even for dim images: it learned a camera's noise, which does not dim
         backbone, scales = architecture.backbone, self.task.scales
         self.input_size: Size | None = (
             None if self.takes_any_size else (image_size[0] // scales[-1], image_size[1] // scales[-1])
@@ -273,7 +274,8 @@ class Hypernetwork(nn.Module):
         if levels is None and not isinstance(images, Tensor) and appearance and appearance.depth == 8:
             levels = FULL_RANGE
         if levels is None:
-            each = [self.levels if self.levels.suits(own) else own for own in Levels.of_each(batch)]
+            fits = self.levels.holds if self.keeps_levels else self.levels.suits
+            each = [self.levels if fits(own) else own for own in Levels.of_each(batch)]
         table = as_table([levels] * len(batch) if levels else each, self.device)
         if known is not None:
             batch = batch.where(known.to(self.device), torch.nan)

@@ -90,6 +90,10 @@ def train(
         with torch.random.fork_rng(devices=[]):
             run.spend_budget()
     model.load_state_dict(run.best)
+    if run.record.best_step:
+        model.keeps_levels = bool(setup.pair_scale) and data.levels.depth == 16
+    elif initial:
+        model.keeps_levels = initial.keeps_levels
     model.training_record = run.record.model_dump_json(indent=1)
     return model.requires_grad_(False).eval(), run.record
 

@@ -128,7 +128,8 @@ def test_the_patches_of_one_file_decide_only_for_a_plain_gain(
         lambda model, *_: [30 + (gain + noise * (-1) ** row) * (model is new) for row in range(16)],
     )
 
-    assert compare(new, old, PreparedData.open(smoke_data), range(16), Metric("PSNR", psnr, 0.05))[0] == wins
+    won, reason = compare(new, old, PreparedData.open(smoke_data), range(16), Metric("PSNR", psnr, 0.05))
+    assert won == wins and reason.endswith("at least 4.0000 on each" if wins else "too little")
 
 
 def test_files_that_the_champion_trained_on_are_known_when_cut_anew_or_renamed(tmp_path):

@@ -113,7 +113,7 @@ def _judge(
             return False, f"it does not beat its start: {reason}"
         over_start = f"{reason}; "
     if not holder:
-        return True, f"{over_start}there was no champion that loads"
+        return True, f"{over_start}there was no champion to beat"
     wins, reason = _against_champion(client, candidate, holder, data, lpips)
     return wins, over_start + reason
 

@@ -97,13 +97,15 @@ def compare(
     by_file = _by_file(by_patch, files)
     gain, margin = mean_and_margin(by_file if len(by_file) > 1 else by_patch)
     wins = len(by_file) > 1 and gain > margin and gain >= metric.least_gain
-    if len(by_file) < FEW_FILES:  # their own interval is too wide to pass, so a plain gain on each will do
-        is_plain = (by_file >= PLAIN_GAINS * metric.least_gain).all()
-        wins = wins or bool(is_plain and by_patch.mean() > mean_and_margin(by_patch)[1])
+    remark = ", too little" if gain > 0 and not wins else ""
+    # The interval of few files is too wide to pass, so a plain gain on each will do.
+    is_plain = len(by_file) < FEW_FILES and (by_file >= PLAIN_GAINS * metric.least_gain).all()
+    if not wins and is_plain and by_patch.mean() > mean_and_margin(by_patch)[1]:
+        wins, remark = True, f", and at least {by_file.min():.4f} on each"
     own, other = (_by_file(scores, files).mean() for scores in (new, old))
     return wins, (
         f"{metric.name} {own:.4f} against {whose} {other:.4f} on {len(by_file):,} validation files: "
-        f"a gain of {gain:.4f} ± {margin:.4f}" + (", too little" if gain > 0 and not wins else "")
+        f"a gain of {gain:.4f} ± {margin:.4f}{remark}"
     )
 
 
