@@ -66,3 +66,20 @@ def test_each_of_several_alternating_kinds_of_step_is_observed_half_of_the_time(
         optimizer.step(number, 0.1, lambda observes: observed.append(observes))
 
     assert all(40 <= sum(observed[kind::period]) <= 60 for kind in range(period))
+
+
+def test_a_named_wide_layer_moves_as_its_blocks_would_alone():
+    random = torch.Generator().manual_seed(0)
+    whole = torch.nn.Parameter(torch.randn(3, 600, generator=random))
+    blocks = [torch.nn.Parameter(block.detach().clone()) for block in whole.split(256, dim=1)]
+    optimizers = Soap([(whole, 1.0)], {whole: (3, 1, 600)}), Soap((block, 1.0) for block in blocks)
+
+    for step in range(1, 4):
+        whole.grad = torch.randn(3, 600, generator=random)
+        for block, gradient in zip(blocks, whole.grad.split(256, dim=1), strict=True):
+            block.grad = gradient.clone()
+        for optimizer in optimizers:
+            optimizer.step(step, 0.1)
+
+    torch.testing.assert_close(whole, torch.cat(blocks, dim=1))
+    assert whole.grad is None

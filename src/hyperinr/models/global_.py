@@ -134,6 +134,9 @@ class Global(Hypernetwork):
     def unflattened(self) -> dict[Tensor, tuple[int, int, int]]:
         projection = self.encoder.projection
         shapes = {head.linears[1].weight: head.shape for head in self.weight_heads}
+        # Whitening the latent matters most, so it is named even where it is too wide for one rotation.
+        for first, _ in (head.linears for head in self.weight_heads):
+            shapes[first.weight] = first.out_features, 1, first.in_features
         grid = self.settings.latent, projection.in_features // FEATURE_GRID**2, FEATURE_GRID**2
         return shapes | {projection.weight: grid}
 

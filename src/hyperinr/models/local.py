@@ -146,6 +146,17 @@ class Local(GridHypernetwork):
     @torch.no_grad()
     def initialise(self, images: TrainingImages, train: TrainSettings) -> None:
         """Fit the transform, and make the field give back what the transform keeps."""
+        self.fit_transform(images)
+        # The matrix that fits a cell's last layer to the pixels in its reach, channel by channel.
+        units, shares = self.units_in_reach()
+        weighted = units * shares
+        gram = weighted @ units.T
+        damping = torch.full_like(gram[0], RIDGE) * gram.diagonal().mean()
+        damping[-1] *= 1e-3  # the bias is all but free, so that it alone takes the mean
+        self.decoder.projection.weight.copy_(torch.linalg.solve(gram + damping.diag(), weighted))
+
+    @torch.no_grad()
+    def fit_transform(self, images: TrainingImages) -> None:
         transform, size = self.decoder.transform, self.image_size[0]
         numbers = PATCHES_PER_NUMBER * transform.components.shape[1]
         wanted = max(numbers // max(size // transform.patch, 1) ** 2, 1000)
@@ -158,13 +169,6 @@ class Local(GridHypernetwork):
                 yield (whole - 0.5) / (detail + DETAIL_FLOOR)
 
         transform.fit(batches)
-        # The matrix that fits a cell's last layer to the pixels in its reach, channel by channel.
-        units, shares = self.units_in_reach()
-        weighted = units * shares
-        gram = weighted @ units.T
-        damping = torch.full_like(gram[0], RIDGE) * gram.diagonal().mean()
-        damping[-1] *= 1e-3  # the bias is all but free, so that it alone takes the mean
-        self.decoder.projection.weight.copy_(torch.linalg.solve(gram + damping.diag(), weighted))
 
     def units_in_reach(self) -> tuple[Tensor, Tensor]:
         """A cell's last units at the pixels that it reaches (units + 1, pixels), and its share of each."""

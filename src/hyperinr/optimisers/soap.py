@@ -6,6 +6,9 @@ synchronisation: on small networks, a per-layer optimiser costs as much as the g
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
+from functools import partial
+from itertools import product
+from typing import cast
 
 import torch
 from torch import Tensor, nn
@@ -15,10 +18,13 @@ VARIANCE_DECAY = 0.99
 REFRESH_STEPS = 10
 GOLDEN_RATIO = (1 + 5**0.5) / 2
 WIDEST_ROTATED = 512  # a wider dimension keeps its axes, since the rotation's cost grows with its cube
+BLOCK = 256  # where a model names a shape, a wider dimension is instead rotated in blocks of this many
 EIGENVALUE_FLOOR = 1e-6  # of their sum; float32 covariances hold nothing smaller
 WIDEST_MERGED = 160  # up to here, a kernel's taps and input channels are treated as one dimension
 
 Shape = tuple[int, int, int]
+Pick = Callable[[Tensor], Tensor]
+"""A view of a parameter, or of its gradient: the part that has its own bases."""
 
 
 def _usual_shape(parameter: Tensor) -> Shape:
@@ -33,11 +39,23 @@ def _channels_last(tensor: Tensor) -> Tensor:
     return tensor.permute(0, 2, 3, 1) if tensor.dim() == 4 else tensor
 
 
+def _blocks(shape: Shape) -> list[Pick]:
+    def pick(place: tuple[slice, ...], tensor: Tensor) -> Tensor:
+        return tensor.view(shape)[place]
+
+    sides = [BLOCK if length > WIDEST_ROTATED else length for length in shape]
+    runs = (
+        [slice(at, at + side) for at in range(0, end, side)] for end, side in zip(shape, sides, strict=True)
+    )
+    return [partial(pick, place) for place in product(*runs)]
+
+
 class _Stack:
     """Parameters of one shape, with their state stacked as (parameters, outputs, taps, inputs)."""
 
-    def __init__(self, shape: Shape, parameters: list[Tensor], rates: list[float]) -> None:
-        self.parameters = parameters
+    def __init__(self, shape: Shape, members: list[tuple[Tensor, Pick, float]]) -> None:
+        parameters, picks, rates = zip(*members, strict=True)
+        self.members = list(zip(parameters, picks, strict=True))
         zeros = parameters[0].new_zeros(len(parameters), *shape)
         self.rates = zeros.new_tensor(rates).view(-1, 1, 1, 1)
         self.axes = [
@@ -50,7 +68,7 @@ class _Stack:
 
     def update(self, rate: Tensor, observes: bool) -> None:
         shape = self.state["momentum"].shape[1:]
-        gradient = torch.stack([_channels_last(one.grad).reshape(shape) for one in self.parameters])  # type: ignore[arg-type]
+        gradient = torch.stack([pick(one.grad).reshape(shape) for one, pick in self.members])
         rotated = self._rotate(gradient)
         momentum = self.state["momentum"].lerp_(rotated, 1 - MOMENTUM)
         variance = (
@@ -58,7 +76,7 @@ class _Stack:
         )
         steps = variance.sqrt().add_(1e-12).reciprocal_().mul_(momentum).mul_(rate * self.rates)
         updates = self._rotate(steps, back=True)
-        targets = [_channels_last(parameter) for parameter in self.parameters]
+        targets = [pick(parameter) for parameter, pick in self.members]
         torch._foreach_sub_(targets, list(map(Tensor.view_as, updates, targets)))
         for axis in self.axes if observes else ():
             rows = gradient.movedim(axis, 1).flatten(2)
@@ -106,14 +124,17 @@ class Soap:
     ) -> None:
         """Each parameter comes with a factor on the learning rate.
 
-        `shapes` splits the flat dimension of a parameter into two that are narrow enough to rotate.
+        `shapes` names the three dimensions behind a weight matrix, each of which is then rotated.
         """
-        groups: dict[tuple[Shape, int], tuple[list[Tensor], list[float]]] = defaultdict(lambda: ([], []))
+        groups: dict[tuple[Shape, int], list[tuple[Tensor, Pick, float]]] = defaultdict(list)
+        self._parameters = []
         for parameter, factor in parameters:
-            group = groups[(shapes or {}).get(parameter) or _usual_shape(parameter), min(parameter.dim(), 2)]
-            group[0].append(parameter)
-            group[1].append(factor)
-        self._stacks = [_Stack(shape, *group) for (shape, _), group in groups.items()]
+            self._parameters.append(parameter)
+            named = (shapes or {}).get(parameter)
+            for pick in _blocks(named) if named else [_channels_last]:
+                shape = cast(Shape, pick(parameter).shape) if named else _usual_shape(parameter)
+                groups[shape, min(parameter.dim(), 2)].append((parameter, pick, factor))
+        self._stacks = [_Stack(shape, members) for (shape, _), members in groups.items()]
         self._rate = self._stacks[0].rates.new_zeros(())
 
     def step(self, number: int, rate: float, update: Callable[..., object] | None = None) -> None:
@@ -135,8 +156,8 @@ class Soap:
         """Move the parameters, and clear their gradients. All state stays in place."""
         for stack in self._stacks:
             stack.update(self._rate, observes)
-            for parameter in stack.parameters:
-                parameter.grad = None
+        for parameter in self._parameters:
+            parameter.grad = None
 
     def state_dict(self) -> dict[str, Tensor]:
         return {
