@@ -1,4 +1,4 @@
-# The `global` layout on aligned CelebA faces. `siren` has under 50,000 weights, `fourier` and `relu` 75,000.
+# The reference's hypernetwork on aligned CelebA faces, from random weights. Each backbone has about 26,000 weights.
 project: celeba-global
 
 data: {source: celeba, size: 64}
@@ -8,26 +8,18 @@ models:
     <<: &hypernetwork
       layout: global
       latent: 1024
-      width: 24
-      head_widths: [16, 512]
-      train: {start_steps: 800, steps: 1000, batch_size: 32, learning_rate: 0.0003}
-    backbone: {kind: siren, width: 156, depth: 3, frequency: 100}
+      width: 16
+      head_widths: [64, 384]
+      train: {init: random, steps: 3600, batch_size: 64, points: 256, learning_rate: 0.003, hold: 0.33}
+    backbone: {kind: siren, width: 112, depth: 3, frequency: 40}
   fourier:
     <<: *hypernetwork
-    backbone: {kind: fourier, width: 156, depth: 2, frequency: 18}
+    backbone: {kind: fourier, width: 80, depth: 3, frequency: 18}
   relu:
     <<: *hypernetwork
-    backbone: {kind: relu, width: 192, depth: 3}
-  siren-wide:  # far better in one pass, with few weights to refine
-    layout: global
-    backbone: {kind: siren, width: 1280, frequency: 100}
-    latent: 1024
-    width: 48
-    head_widths: [16, 2048]
-    train: {steps: 8, learning_rate: 0.00002}
+    backbone: {kind: relu, width: 72, depth: 6}
 
 lpips: {backbone: alex}
 evaluate: {lpips_images: 500}
-refine: {images: 200, compared_images: 16}
-probe: {max_features: 3072}
+refine: {images: 32, compared_images: 6}
 fit: false

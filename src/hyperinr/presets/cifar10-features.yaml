@@ -1,21 +1,20 @@
-# Weights that a linear classifier can read, learned on CIFAR-10 without labels. Set data.path to use a local copy.
+# A contrastive network whose activations are added to the weights. Its probe measures that network, not the weights.
 project: cifar10-features
 
 data: {source: cifar10}
 
 models:
-  features:
-    features: true
-    backbone: {width: 681, frequency: 20}
+  contrastive:
+    layout: features
+    backbone: {width: 339, frequency: 20}
     patch: 32
     latent: 384
-    width: 128
+    width: 64
     blocks: 1
     encoder_blocks: 0
-    train: {steps: 6000, batch_size: 160, learning_rate: 0.003}
+    train: {steps: 1000, batch_size: 128, learning_rate: 0.003}
 
 lpips: {backbone: alex}
-evaluate: {lpips_images: 2000}
-refine: {images: 16}
-probe: {max_features: 9216, ablation_images: null}
+refine: false
+probe: {max_features: 2048}
 fit: false

@@ -1,4 +1,4 @@
-# The `global` layout on CIFAR-10. Set data.path to use a local copy.
+# The reference's hypernetwork on CIFAR-10, from random weights. Set data.path to use a local copy.
 project: cifar10-global
 
 data: {source: cifar10}
@@ -6,19 +6,13 @@ data: {source: cifar10}
 models:
   siren:
     layout: global
-    backbone: {kind: siren, width: 256, depth: 2, frequency: 25}
+    backbone: {width: 64, depth: 2, frequency: 24}
     latent: 384
-    head_widths: [16, 768]
-    train: {start_steps: 400, steps: 64, batch_size: 32, learning_rate: 0.00005, ssim_weight: 10}
-  siren-wide:  # better in one pass, with far fewer weights to refine
-    layout: global
-    backbone: {kind: siren, width: 768, frequency: 75}
-    latent: 384
-    head_widths: [16, 768]
-    train: {steps: 8, learning_rate: 0.00005}
+    width: 24
+    head_widths: [256, 512]
+    train: {init: random, steps: 12000, batch_size: 64, learning_rate: 0.002, hold: 0.33}
 
 lpips: {backbone: alex}
 evaluate: {lpips_images: 2000}
-refine: {images: 200, compared_images: 16}
-probe: {max_features: 3072}
+refine: {images: 32, compared_images: 16}
 fit: false

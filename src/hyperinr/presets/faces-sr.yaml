@@ -5,30 +5,29 @@ data: {source: celeba, size: 128}
 
 models:
   faces:
-    <<: &upscaler {task: super_resolution, dense: true, blocks: 11}
-    train: {steps: 14000, batch_size: 2, learning_rate: 0.005, error_floor: 0.00001}
-  faces-sharp:
+    <<: &upscaler {task: super_resolution, dense: true, blocks: 8}
+    train:
+      <<: &train {steps: 6000, batch_size: 4, crop: 64, learning_rate: 0.005}
+      loss: {log_mse: &error {floor: 0.00001}}
+  faces-alex:  # trained on the LPIPS that scores it
     <<: *upscaler
-    blocks: 6
-    train: {steps: 3000, batch_size: 3, crop: 64, learning_rate: 0.005, lpips_weight: 10, lpips_share: 0.2}
-  siren:
-    <<: &brief
-      <<: *upscaler
-      blocks: 3
-      train: {steps: 500, batch_size: 1, error_floor: 0.00001}
-  fourier: {<<: *brief, backbone: {kind: fourier, frequency: 3}}
-  relu: {<<: *brief, backbone: {kind: relu, depth: 2}}
-  ffsiren: {<<: *brief, backbone: {kind: ffsiren, frequency: 3}}
+    train:
+      <<: *train
+      loss: {log_mse: *error, lpips: {backbone: alex, weight: 60, share: 0.6}}
+  faces-sharp:  # trained on another LPIPS
+    <<: *upscaler
+    train:
+      <<: *train
+      loss: {log_mse: *error, lpips: {weight: 150, share: 0.3}}
   global:
     task: super_resolution
     layout: global
-    backbone: {kind: siren, width: 32, depth: 2, frequency: 100}
+    backbone: {width: 64, depth: 2, frequency: 100}
     latent: 1024
     width: 16
-    train: {steps: 200, batch_size: 4, learning_rate: 0.001}
+    head_widths: [64, 384]
+    train: {steps: 2000, batch_size: 16, points: 2048, learning_rate: 0.002, hold: 0.33, loss: {log_mse: *error}}
 
 lpips: {backbone: alex}
-evaluate: {lpips_images: 500}
-probe: {max_features: 3072}
-superres: {scales: [2], lpips_images: 500, real_file_images: 0}
+superres: {scales: [2], images: 500, lpips_images: 500, real_file_images: 0}
 fit: false

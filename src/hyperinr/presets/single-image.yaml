@@ -1,14 +1,21 @@
-# The single-image study in full: about 400 TFLOP, so a job for a GPU.
-# `dvc repro fit` runs it alone. The one small model is there because a report needs a model.
+# The reference's single-image study: 65 TFLOP for each network. `dvc repro fit` runs it alone.
 project: single-image
 
 data: {source: demo}
 
 models:
-  local-siren:
+  local-siren:  # a report needs a model
     train: {steps: 300}
 
 lpips: {backbone: none}
 probe: {max_features: 1024}
-fit: {size: 256, width: 256, steps: 500, learning_rate: 0.0001, cycles: 10}
+fit:
+  size: 256
+  width: 256
+  steps: 500
+  learning_rate: 0.0001
+  # The best of 30, 60 and 120, and of 10, 20 and 40, on the fitted pixels of two other images.
+  omega: 120
+  cycles: 40
+  methods: [SIREN, Fourier, FFSiren, "lattice network, Adam", "lattice network, SOAP"]
 cluster: {train: {gpus: 0}, analysis: {gpus: 1}}
