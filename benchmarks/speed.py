@@ -1,9 +1,6 @@
 """Time every feature through each of its interfaces, and write the tables of docs/speed.md (Linux).
 
-python benchmarks/speed.py [--small-model M] [--only WORD ...] [--device D] [--peer FILE.py]
-
-A peer's file is run, and defines NAME, SETTINGS (text to record) and load(device), which returns a function
-of images (1, 3, height, width) in [0, 1] and the (height, width) wanted.
+python benchmarks/speed.py [--small-model M] [--only WORD ...] [--device D]
 """
 
 import argparse
@@ -32,7 +29,6 @@ def arguments() -> argparse.Namespace:
     add("--only", nargs="+", default=[""], metavar="WORD", help="redo only the rows whose names hold a WORD")
     add("--interfaces", nargs="+", choices=tables.INTERFACES, default=tables.INTERFACES, help="default: all")
     add("--device", default="cpu", help="cpu (default), or cuda[:N] with -o; memory is still the host's")
-    add("--peer", type=Path, metavar="FILE.py", help="another upscaler to time")
     add(
         "--quick", action="store_true", help="with -o: a 25th of the work, only to check that everything runs"
     )
@@ -42,8 +38,6 @@ def arguments() -> argparse.Namespace:
     args = parser.parse_args()
     if (args.quick or args.device != "cpu") and not args.output:
         parser.error("docs/speed.md holds full runs on a CPU, so give this run an --output")
-    if args.peer and not args.peer.is_file():
-        parser.error(f"there is no file at {args.peer}")
     return args
 
 
@@ -58,7 +52,7 @@ def main() -> int:
     )
     with tempfile.TemporaryDirectory() as folder, ExitStack() as servers:
         bench = Bench(Setup(Path(folder), args.device, small_model, args.quick), servers)
-        rows = all_rows(bench, args.peer and args.peer.resolve())
+        rows = all_rows(bench)
         chosen = [name for name in rows if any(word in name for word in args.only)]
         if not chosen:
             raise SystemExit("No row matches --only. The rows are:\n" + "\n".join(rows))

@@ -3,7 +3,6 @@
 import importlib
 import platform
 import re
-import runpy
 import time
 from functools import partial
 from pathlib import Path
@@ -102,18 +101,6 @@ def enlarge(setup, name):
     """128 to 512 px, tensors in and out."""
     model, image = hyperinr.load(name, setup.device), tensors(setup, ["128.png"])
     return partial(model.renderer((512, 512)), image)
-
-
-def enlarge_by_peer(setup, path):
-    peer = runpy.run_path(str(path))
-    upscale, image = peer["load"](setup.device), tensors(setup, ["32.png" if setup.quick else "128.png"])
-    upscale(image[..., :16, :16], (64, 64))
-
-    def work():
-        upscale(image, (4 * image.shape[2], 4 * image.shape[3]))
-
-    work.facts = {"name": peer["NAME"], "settings": peer["SETTINGS"]}
-    return work
 
 
 def upscale(setup, path):

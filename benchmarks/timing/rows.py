@@ -11,9 +11,9 @@ from timing.inputs import FILES, REFINE_STEPS, REFINED_IMAGES, TRAIN_STEPS, file
 FEW, MANY = "few-study", "many-study"
 
 
-def all_rows(bench, peer):
+def all_rows(bench):
     rows = {}
-    for make in (_starting, _training, _fields, _optimising, partial(_upscaling, peer=peer), _analysis):
+    for make in (_starting, _training, _fields, _optimising, _upscaling, _analysis):
         rows |= make(bench)
     return rows
 
@@ -127,7 +127,7 @@ def _optimising(bench):
     return rows | {"fit: the study at 32 px, 50 steps": {"step": partial(bench.step, "fit", FEW)}}
 
 
-def _upscaling(bench, peer):
+def _upscaling(bench):
     call, setup = bench.call, bench.setup
     serve = partial(served.requests, bench, DEFAULT_UPSCALER)
     rows = {
@@ -135,10 +135,6 @@ def _upscaling(bench, peer):
         for name in shipped_names()
         if name != DEFAULT_ENCODER
     }
-    if peer:
-        rows["upscale: 128 to 512 px, peer"] = {
-            "python": partial(call, calls.enlarge_by_peer, peer, count=False)
-        }
     return rows | {
         "upscale: a 64 px file": {
             "python": partial(call, calls.upscale, "64.png"),

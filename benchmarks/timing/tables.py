@@ -1,24 +1,28 @@
 """The figures as Markdown tables. A line whose figures were not measured is left out."""
 
 import re
-from contextlib import suppress
 
 TITLES = {"python": "Python", "cli": "command", "step": "step", "served": "served"}
 INTERFACES = list(TITLES)
-LOAD, PEER = "upscale: 8 clients for a minute", "upscale: 128 to 512 px, peer"
-TENFOLD = {
-    "the pixels": [
-        ("encode", "1.2 megapixels", "12 megapixels"),
-        ("render", "1.2 megapixels", "12 megapixels"),
-        ("upscale", "0.12 megapixels", "1.2 megapixels"),
-    ],
-    "the images": [
-        ("encode and render", "1,000 images", "10,000 images"),
-        ("prepare", "1,000 files", "10,000 files"),
-        ("embed", "1,000 files", "10,000 files"),
-        ("probe", "1,000 images", "10,000 images"),
-    ],
+SHOWN_WAYS = "python", "cli", "served"
+SHOWN = {  # results/speed.json has the other rows, and the pipeline's steps
+    "start: --help",
+    "start: import torch",
+    "prepare: 10,000 files",
+    "train: 96 steps, 10,000 images",
+    "encode and render: one 32 px image",
+    "encode and render: 1,000 images",
+    "encode: 1.2 megapixels",
+    "render: 1.2 megapixels",
+    "refine: 20 steps, 256 px",
+    "fit: 100 steps, 128 px",
+    "upscale: a 64 px file",
+    "upscale: 1,000 files",
+    "upscale: 1.2 megapixels",
+    "upscale: 12 megapixels to JPEG",
+    "embed: 10,000 files",
 }
+LOAD = "upscale: 8 clients for a minute"
 
 
 def number(value):
@@ -36,83 +40,30 @@ def cell(figures):
     return ", ".join(parts + ([f"{figures['psnr']:.1f} dB"] if "psnr" in figures else []))
 
 
-def _table(header, lines):
-    return "".join(f"| {' | '.join(line)} |\n" for line in [header, ["---"] * len(header), *lines])
-
-
-def _headlines(rows):
-    def seconds(name, interface="python"):
-        return rows[name][interface]["seconds"]
-
-    lines = []
-
-    def add(title, text):
-        with suppress(KeyError):
-            lines.append([title, text()])
-
-    def ratio(title, above, below, times=1):
-        add(title, lambda: f"{number(times * seconds(*above) / seconds(*below))} times")
-
-    one, batches, folder = (
-        "encode and render: one 32 px image",
-        "encode and render: 1,000 images",
-        "upscale: 1,000 files",
-    )
-    add(
-        "one 32 px image, encoded and rendered",
-        lambda: f"{duration(seconds(one))} (`{rows[one]['python']['model']}`)",
-    )
-    add("the same in batches, for each image", lambda: duration(seconds(batches) / 1000))
-    ratio("speed in batches, over one image at a time", (one,), (batches,), 1000)
-    ratio(
-        "time of `upscale` on a small file, over `import torch`",
-        ("start: upscale a 64 px file", "cli"),
-        ("start: import torch",),
-    )
-    ratio("time of `upscale` on 1,000 files, over a loop with the API", (folder, "cli"), (folder,))
-    for what, pairs in TENFOLD.items():
-        for feature, small, large in pairs:
-            ratio(f"time to {feature} ten times {what}", (f"{feature}: {large}",), (f"{feature}: {small}",))
-    return _table(["job", "measured"], lines)
+def table(header, lines):
+    first, *others = (f"| {' | '.join(line)} |\n" for line in [header, *lines])
+    return "".join([first, "|---" * len(header) + "|\n", *others])
 
 
 def _features(rows):
     lines = []
     for name, row in rows.items():
-        share = row.get("python", {}).get("matrix_share")
-        cells = [cell(row[interface]) if interface in row else "" for interface in INTERFACES]
-        lines += [[*name.split(": "), *cells, f"{share:.0%}" if share else ""]] * (name not in (LOAD, PEER))
-    return _table(["feature", "input", *TITLES.values(), "matrix rate"], lines)
+        if name in SHOWN:
+            lines.append([name, *(cell(row[interface]) if interface in row else "" for interface in SHOWN_WAYS)])
+    return table(["job", *(TITLES[interface] for interface in SHOWN_WAYS)], lines)
 
 
 def _load(rows):
     header = ["requests", "errors", "a second", "median wait", "99th percentile", "MB, every 10 s"]
     if not (load := rows.get(LOAD, {}).get("served")):
-        return _table(header, [])
+        return table(header, [])
     counts = [f"{load['requests']:,}", str(len(load["errors"])), number(load["requests"] / load["duration"])]
     waits = [duration(load[key]) for key in ("seconds", "slowest_percent_seconds")]
-    return _table(header, [[*counts, *waits, ", ".join(f"{size:.0f}" for size in load["memory_mb"])]])
-
-
-def _peer(rows):
-    peer = rows.get(PEER, {}).get("python")
-    return _table(
-        ["peer", "128 to 512 px", "settings"], [[peer["name"], cell(peer), peer["settings"]]] if peer else []
-    )
+    return table(header, [[*counts, *waits, ", ".join(f"{size:.0f}" for size in load["memory_mb"])]])
 
 
 def make(results):
-    rows, machine = results["rows"], results["machine"]
-    hardware = [
-        machine["processor"],
-        str(machine["threads"]),
-        machine["torch"],
-        number(machine["matrix_rate"] / 1e9),
-    ]
-    return {
-        "machine": _table(["processor", "threads", "torch", "float32 matrix rate, GFLOP/s"], [hardware]),
-        **{make.__name__.lstrip("_"): make(rows) for make in (_headlines, _features, _load, _peer)},
-    }
+    return {"features": _features(results["rows"]), "load": _load(results["rows"])}
 
 
 def fill(page, tables):
