@@ -22,7 +22,7 @@ def test_the_settings_page_is_what_the_code_gives():
 
 def test_every_preset_and_command_is_listed():
     assert [name for name in preset_names() if f"`{name}`" not in SETTINGS] == []
-    listed = re.findall(r"^\| `hyperinr (\w+)", (ROOT / "docs" / "cli.md").read_text(), re.M)
+    listed = set(re.findall(r"`hyperinr ([a-z]+)", (ROOT / "docs" / "cli.md").read_text()))
     assert sorted(listed) == sorted(COMMANDS)
 
 

@@ -15,16 +15,16 @@ models:
   global:
     <<: *global
     backbone: &siren {width: 64, depth: 2, frequency: 24}
-    train: {init: random, minutes: 1.5, batch_size: 32, points: 384, learning_rate: 0.002, hold: 0.33}
+    train: {init: random, minutes: 1, batch_size: 32, points: 384, learning_rate: 0.002, hold: 0.33}
   transformer:
     layout: transformer
     latent: 384
     backbone: *siren
-    train: {minutes: 1.5, batch_size: 32, points: 384, learning_rate: 0.002, hold: 0.33}
+    train: {minutes: 1, batch_size: 32, points: 384, learning_rate: 0.002, hold: 0.33}
   local:
     patch: 32
     latent: 384
-    train: {init: random, minutes: 1.5, batch_size: 32, learning_rate: 0.002, hold: 0.33}
+    train: {init: random, minutes: 1, batch_size: 32, learning_rate: 0.002, hold: 0.33}
   latent-1600:
     patch: 32
     latent: 1600

@@ -16,5 +16,5 @@ models:
 
 lpips: {backbone: alex}
 refine: false
-probe: {max_features: 2048}
+probe: {train_images: 20000, max_features: 2048}
 fit: false

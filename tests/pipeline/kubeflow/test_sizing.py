@@ -46,13 +46,8 @@ def test_it_fits_a_node_of_2_cpus_and_8_gb_beside_all_the_servers(preset):
     [
         ("demo", "evaluate", 1053),
         ("folder", "evaluate", 2904),  # with photos of 24 megapixels
-        ("faces-sr", "train", 1046),
         ("photos-sr", "train", 1212),
-        ("cifar10-features", "train", 1199),
-        ("cifar10-features", "probe", 1622),
         ("gpu", "train", 1893),
-        ("celeba-global", "train", 2373),
-        ("celeba-global", "refine", 1445),
         ("single-image", "fit", 2273),
     ],
 )

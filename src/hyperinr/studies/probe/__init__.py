@@ -95,7 +95,7 @@ class ProbeResults(Results):
         return {name: self._figures(row) for name, row in self.models.items()}
 
     def _figures(self, row: ModelProbes) -> dict[str, float | None]:
-        probes = {name: probe for name, probe in row if isinstance(probe, Probe)}
+        probes: dict[str, Probe | None] = {name: probe for name, probe in row if isinstance(probe, Probe)}
         probes |= {"pixels": self.pixels} | {f"layer{layer.number}": layer.probe for layer in row.layers}
         found: dict[str, float | None] = {}
         for name, probe in probes.items():

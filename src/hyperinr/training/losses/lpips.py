@@ -21,7 +21,7 @@ class Lpips(Loss):
     trades_psnr = True
 
     backbone: Literal["vgg", "alex"] = "vgg"
-    """A model flatters the network that trained it, so score it with the other one too."""
+    """The network, whose own score then flatters the model."""
     share: float = Field(0.05, gt=0, le=1)
     """The last part of the budget, in which it is on. With VGG, a step costs about ten plain ones."""
     weights: str | None = None
