@@ -38,7 +38,9 @@ class PixelShuffle(Local):
         correction = self.decoder.correction(self.decoder.stem_of(self.decoder.windows_of(pixels)), pixels)
         pixels = 0.5 + pixels + OUTPUT_GAIN * functional.pixel_shuffle(correction.float(), self.settings.cell)
         nothing = [torch.zeros(len(latent), 1, 1, *layer.shape) for layer in self.base]
-        return on_top_of(OneCellField(self.mlp, HeldWeights(nothing), size), pixels[..., : size[0], : size[1]])
+        return on_top_of(
+            OneCellField(self.mlp, HeldWeights(nothing), size), pixels[..., : size[0], : size[1]]
+        )
 
 
 @hyperinr.register("on_pixels")

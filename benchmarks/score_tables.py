@@ -51,7 +51,9 @@ def one_pass():
 def curves():
     runs, rows = read("cifar10-comparisons"), []
     for kind, title in BACKBONES.items():
-        seeds = [row["train"]["curve"] for name, row in runs.items() if f"kind{kind}" in name.replace("_", "")]
+        seeds = [
+            row["train"]["curve"] for name, row in runs.items() if f"kind{kind}" in name.replace("_", "")
+        ]
         points = list(zip(*seeds, strict=True))[1::2]
         rows.append([title, *(f"{fmean(point):.1f}±{stdev(point):.1f}" for point in points)])
     return table(["backbone", "25%", "50%", "75%", "100%"], rows)
@@ -63,7 +65,9 @@ def refinement():
         row = read("celeba-global")[name]["refine"]
         keys = "psnr", "between_psnr", "compared_psnr", "adam_psnr_at_equal_seconds", "base_psnr"
         rows.append([title, show(read("reference")["refinement"][name]), *(show(row[key]) for key in keys)])
-    return table(["backbone", "*reference*", "32 faces", "between pixels", "6 faces", "Adam", "from base"], rows)
+    return table(
+        ["backbone", "*reference*", "32 faces", "between pixels", "6 faces", "Adam", "from base"], rows
+    )
 
 
 def probe():
@@ -108,7 +112,9 @@ def photos():
     trials = {f"{name} {scale}x": found[name][f"x{scale}"] for name in ("Set5", "Set14") for scale in (2, 4)}
     trials["Set14 2x, JPEG 75"] = found["Set14"]["x2_jpeg75"]
     methods = "photos-sr", "photos-clean", "bicubic"
-    return table(["model", *trials], [[name, *(show(row[name]) for row in trials.values())] for name in methods])
+    return table(
+        ["model", *trials], [[name, *(show(row[name]) for row in trials.values())] for name in methods]
+    )
 
 
 def gpu():
@@ -130,5 +136,6 @@ def gpu():
 def tables():
     """By the name of the marker that each follows in the docs."""
     return {
-        make.__name__: make() for make in (one_pass, curves, refinement, probe, faces, single_image, photos, gpu)
+        make.__name__: make()
+        for make in (one_pass, curves, refinement, probe, faces, single_image, photos, gpu)
     }

@@ -49,7 +49,9 @@ def _features(rows):
     lines = []
     for name, row in rows.items():
         if name in SHOWN:
-            lines.append([name, *(cell(row[interface]) if interface in row else "" for interface in SHOWN_WAYS)])
+            lines.append(
+                [name, *(cell(row[interface]) if interface in row else "" for interface in SHOWN_WAYS)]
+            )
     return table(["job", *(TITLES[interface] for interface in SHOWN_WAYS)], lines)
 
 

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from hyperinr.tasks.task import Task as Task
     from hyperinr.training.losses.loss import Loss as Loss
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 _MODULES = {
     "Backbone": "hyperinr.inr.backbones.backbone",
     "Field": "hyperinr.inr.field",

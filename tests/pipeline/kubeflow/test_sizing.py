@@ -41,18 +41,33 @@ def test_it_fits_a_node_of_2_cpus_and_8_gb_beside_all_the_servers(preset):
         assert float(cpus) + pod.cpus <= 2 and memory + parse_quantity(pod.memory) <= 8e9, step
 
 
+WIDE_GLOBAL = (
+    "models={a: {layout: global, latent: 1024, backbone: {width: 192, depth: 3},"
+    " train: {steps: 9, batch_size: 32}}}",
+)
+WIDE_FEATURES = (
+    "models={a: {layout: features, patch: 32, width: 128, blocks: 1, encoder_blocks: 0,"
+    " backbone: {width: 681}, train: {steps: 9, batch_size: 160}}}",
+    "probe.max_features=9216",
+)
+
+
 @pytest.mark.parametrize(
-    ("preset", "step", "peak_mib"),
+    ("preset", "changes", "step", "peak_mib"),
     [
-        ("demo", "evaluate", 1053),
-        ("folder", "evaluate", 2904),  # with photos of 24 megapixels
-        ("photos-sr", "train", 1212),
-        ("gpu", "train", 1893),
-        ("single-image", "fit", 2273),
+        ("demo", (), "evaluate", 1053),
+        ("folder", (), "evaluate", 2904),  # with photos of 24 megapixels
+        ("photos-sr", (), "train", 1212),
+        ("cifar10-features", WIDE_FEATURES, "train", 1199),
+        ("cifar10-features", WIDE_FEATURES, "probe", 1622),
+        ("gpu", (), "train", 1893),
+        ("celeba-global", WIDE_GLOBAL, "train", 2373),
+        ("single-image", (), "fit", 2273),
     ],
 )
-def test_a_request_covers_the_peak_that_was_measured_and_is_under_twice_that(preset, step, peak_mib):
-    assert peak_mib < size_in_bytes(size(step, *ON_CPUS, preset=preset).memory) / 2**20 < 2 * peak_mib
+def test_a_request_covers_the_peak_that_was_measured_and_is_under_twice_that(preset, changes, step, peak_mib):
+    request = size(step, *ON_CPUS, *changes, preset=preset).memory
+    assert peak_mib < size_in_bytes(request) / 2**20 < 2 * peak_mib
 
 
 @pytest.mark.parametrize(
