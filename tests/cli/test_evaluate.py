@@ -63,8 +63,8 @@ def test_an_inpainting_model_is_set_beside_interpolation(hyperinr, make_model):
     save(Path("in/a.png"), np.tile(np.arange(0, 256, 8, dtype=np.uint8), (32, 1)))
     save_model(make_model(task="inpainting"), Path(".filler"))
     (trial,) = hyperinr("evaluate .filler --data in --json").json["trials"]
-    assert 30 < trial["methods"]["smooth interpolation"]["psnr"] < 100
-    assert list(trial["methods"][".filler"]["gains"]) == ["smooth interpolation"]
+    assert 30 < trial["methods"]["biharmonic interpolation"]["psnr"] < 100
+    assert list(trial["methods"][".filler"]["gains"]) == ["biharmonic interpolation"]
 
 
 def test_any_scale_and_degradation_can_be_asked_for(hyperinr):

@@ -23,6 +23,14 @@ def test_a_fit_renders_back_to_its_file(hyperinr):
     assert np.array_equal(Image.open("back.png"), PIXELS)
 
 
+def test_the_default_is_called_the_lattice_network(hyperinr):
+    hyperinr("fit a.png -o a.inr --steps 1")
+
+    text, record = hyperinr("info a.inr").out, hyperinr("info a.inr --json").json
+    assert "backbone: lattice network\n" in text and "ffsiren" not in text
+    assert (record["backbone"], record["lattice"]) == ("ffsiren", True)
+
+
 def test_divergence_is_reported_and_the_best_step_written(hyperinr, monkeypatch):
     monkeypatch.setattr(Recipe, "rate_at", lambda _, step: 1e-3 if step <= 20 else 1e30)
 

@@ -77,6 +77,17 @@ def test_a_masked_fit_comes_close_to_biharmonic_interpolation():
     assert psnr(fitted, PHOTO) > psnr(biharmonic(PHOTO.where(KNOWN, torch.nan)), PHOTO) - 2
 
 
+def test_biharmonic_interpolation_in_tiles_is_that_of_the_whole(monkeypatch):
+    given = PHOTO.where(KNOWN, torch.nan)
+    whole = biharmonic(given)
+    monkeypatch.setattr("hyperinr.studies.inpaint.measure.TILE", 12)
+    monkeypatch.setattr("hyperinr.studies.inpaint.measure.OVERLAP", 6)
+
+    assert psnr(biharmonic(given), whole) > 50
+    given[..., :20, :20] = torch.nan  # all that the first tile reads
+    assert torch.equal(biharmonic(given)[..., :12, :12], filled(given)[..., :12, :12])
+
+
 def test_a_wide_hole_and_a_scratch_are_filled_smoothly():
     ramp, known = resize(torch.tensor([[[[0.1, 0.9]]]]), (32, 32)), torch.ones(32, 32, dtype=torch.bool)
     known[8:16, 8:16] = known[:, 24:27] = False

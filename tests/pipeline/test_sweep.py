@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 import hyperinr
 from hyperinr.errors import UsageError
-from hyperinr.pipeline.params import Settings
+from hyperinr.pipeline.params import Settings, load_settings
 from hyperinr.settings import sweep
 from hyperinr.settings.section import NAME
 from hyperinr.settings.sweep import SweepPoint
@@ -39,6 +39,23 @@ def test_a_list_of_sections_gives_each_its_own_keys():
         "a-siren-frequency7p5": {"kind": "siren", "frequency": 7.5},
         "a-relu": {"kind": "relu"},
     }
+
+
+def test_a_backbone_can_be_given_by_its_name():
+    models = swept(backbone=["siren", "relu", {"kind": "relu", "depth": 2}]).models
+
+    assert {name: model.backbone.kind for name, model in models.items()} == {
+        "a-siren": "siren",
+        "a-relu": "relu",
+        "a-relu-depth2": "relu",
+    }
+
+
+def test_seeds_in_the_wrong_place_are_pointed_to_the_right_one(tmp_path):
+    (path := tmp_path / "params.yaml").write_text("models: {a: {seed: [0, 1], train: {steps: 1}}}")
+
+    with pytest.raises(UsageError, match=r"models\.a\.seed .*belongs under train$"):
+        load_settings(path)
 
 
 def test_a_setting_that_takes_a_list_is_swept_by_a_list_of_lists():
@@ -92,6 +109,7 @@ def test_names_are_plain_distinct_and_stay_when_a_value_is_added(rates, texts):
     ("keys", "message"),
     [
         ({"latent": []}, "models.a.latent is an empty list"),
+        ({"backbone": [{"frequency": [5, 9]}]}, "models.a.backbone.frequency is a list within a list"),
         ({"latent": [8, 8.0]}, "a value twice"),
         ({"train": {"seed": [0, -1]}}, "models.a.train.seed: .*not -1$"),
         ({"train": {"sede": [0, 1]}}, r"^models.a.train.sede is not a setting \(did you mean seed\?\)$"),

@@ -76,12 +76,6 @@ def test_the_sweep_finds_the_best_rate(monkeypatch, doublings):
     assert refinement.best_adam_rate(None, [], 1) == best
 
 
-def test_the_time_to_a_score_is_that_of_the_first_step_that_has_it():
-    progress = Progress(psnr=[20, 30, 40], seconds=[0, 1.5, 2])
-
-    assert [progress.seconds_to(score) for score in (20, 25, 30, 41)] == [0, 1.5, 1.5, None]
-
-
 def test_an_exact_image_is_counted_in_steps(make_model):
     model, images = make_model(channels=1), torch.full((1, 1, 8, 8), 0.5)
 

@@ -16,7 +16,6 @@ from hyperinr.data.pair_names import Pair
 from hyperinr.data.pairs import Pairs, cropped, read_pair
 from hyperinr.errors import HyperinrError, UsageError
 from hyperinr.io.images.levels import Levels
-from hyperinr.io.images.masks import filled
 from hyperinr.io.images.picture import Picture
 from hyperinr.io.images.reading import read_picture
 from hyperinr.io.images.resizing import resize
@@ -27,6 +26,8 @@ from hyperinr.metrics.pictures import score_pictures
 from hyperinr.metrics.scores import BICUBIC, LANCZOS, mean_of_measured
 from hyperinr.models.hypernetwork import Hypernetwork
 from hyperinr.studies.evaluate.baselines import through_thumbnail, thumbnail_size
+from hyperinr.studies.inpaint import BIHARMONIC
+from hyperinr.studies.inpaint.measure import biharmonic
 
 REAL, CLEAN = "real", "clean"
 Scales = tuple[Fraction, Fraction]
@@ -155,7 +156,7 @@ def _redrawn(models: Mapping[str, Hypernetwork], truth: Picture) -> Iterator[tup
         result = result.where(inputs.isnan(), inputs) if task.has_holes else result  # known pixels stay
         yield name, appearance.picture(result[0])
     if task.has_holes:
-        yield "smooth interpolation", appearance.picture(filled(inputs)[0])
+        yield BIHARMONIC, appearance.picture(biharmonic(inputs)[0])
     for name, model in models.items() if inputs is colour else ():
         small = thumbnail_size(model.latent_size(truth.size), truth.channels, truth.size)
         yield f"thumbnail for {name}", appearance.picture(through_thumbnail(colour, small)[0])

@@ -28,7 +28,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--backbone",
         default=choices.DEFAULT_BACKBONE,
-        help="any backbone.kind, such as siren (default: %(default)s, which here is the lattice network)",
+        help="%(default)s for the lattice network, the default; or another backbone.kind, such as siren",
     )
     parser.add_argument(
         "--steps", type=options.pixel_count, default=choices.DEFAULT_STEPS, metavar="N", help=default

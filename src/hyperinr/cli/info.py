@@ -24,6 +24,8 @@ def run(args: Namespace) -> None:
         refuse_url(args.target)
         field = Field.load(path)
         record = {"kind": "field", **field.describe(), "bytes": path.stat().st_size}
+        if field.mlp.lattice:  # `--json` keeps the value that `fit --backbone` takes
+            record |= {"lattice": True} if args.json else {"backbone": field.mlp.title}
         if look := field.appearance:  # these are what `render` writes; a grey image may have an RGB field
             record["picture"] = {
                 "channels": look.channels,

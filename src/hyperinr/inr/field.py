@@ -53,7 +53,7 @@ class Field(ABC):
         )
 
     def __repr__(self) -> str:
-        kind = self.mlp.backbone.name
+        kind = self.mlp.title
         return (
             f"{type(self).__name__}({kind}, images={len(self)}, size={self.size}, channels={self.channels})"
         )

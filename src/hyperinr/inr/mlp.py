@@ -64,6 +64,11 @@ class Mlp:
             first, *later = self.scaled(layers)
             return self.from_first_sums(self.inputs(coords, columns).through(first), later, gain)
 
+    @property
+    def title(self) -> str:
+        name = self.backbone.name
+        return "lattice network" + " with ReLU" * (name == "fourier") if self.lattice else name
+
     def omegas(self, count: int) -> list[float]:
         """For each of `count` layers. The last is linear, and has none."""
         return [*map(self.backbone.omega, range(count - 1)), 1.0]

@@ -10,6 +10,7 @@ from hyperinr.inr.backbones.backbone import Backbone
 from hyperinr.inr.field import Size
 from hyperinr.io.images.levels import FULL_RANGE, Levels
 from hyperinr.models.hypernetwork import Hypernetwork
+from hyperinr.settings.model import TrainSettings
 from hyperinr.settings.section import Section, suggestion
 from hyperinr.tasks.task import Task
 
@@ -84,5 +85,6 @@ def _refuse_others(keys: Mapping[str, Any], sections: list[type[Section]], where
     for key in keys:
         if key not in known:
             hint = suggestion(str(key), [*known, "task", "layout", "backbone", "train", "kind"])
+            hint = ": it belongs under train" if key in TrainSettings.model_fields else hint
             hint = hint or f", which takes {', '.join(known) or 'none'}"
             raise UsageError(f"{where}{key} is not a setting of {chosen}{hint}")

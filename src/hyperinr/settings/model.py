@@ -103,7 +103,12 @@ class BackboneChoice(Section):
     model_config = ConfigDict(extra="allow")
 
     kind: str = "siren"
-    """The coordinate network."""
+    """The coordinate network; `backbone: relu` is short for `backbone: {kind: relu}`."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _a_name_is_a_kind(cls, keys: Any) -> Any:
+        return {"kind": keys} if isinstance(keys, str) else keys
 
 
 class ModelSettings(Section):

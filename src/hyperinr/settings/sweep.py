@@ -49,7 +49,7 @@ class SweepPoint:
 
 def expand(entry: str, keys: Any, most: int = MOST_MODELS) -> Iterator[tuple[SweepPoint | None, Any]]:
     """Each model's point and keys. An entry that sweeps nothing gives itself, with no point."""
-    axes = dict(_axes(keys, keys, ()))
+    axes = dict(_axes(entry, keys, keys, ()))
     for path, listed in axes.items():
         if not listed:
             raise UsageError(f"models.{entry}.{'.'.join(path)} is an empty list: give it a value to sweep")
@@ -65,11 +65,17 @@ def expand(entry: str, keys: Any, most: int = MOST_MODELS) -> Iterator[tuple[Swe
         yield point if axes else None, changed
 
 
-def _axes(entry: Any, value: Any, path: Keys) -> Iterator[tuple[Keys, list[Any]]]:
+def _axes(name: str, entry: Any, value: Any, path: Keys) -> Iterator[tuple[Keys, list[Any]]]:
     if isinstance(value, dict) and len(path) < DEEPEST:
         for key in filter(lambda key: isinstance(key, str), value):
-            yield from _axes(entry, value[key], (*path, key))
+            yield from _axes(name, entry, value[key], (*path, key))
     elif isinstance(value, list) and path and not _takes(entry, path, value):
+        for section in filter(lambda one: isinstance(one, dict), value):
+            for inner, _ in _axes(name, _with(entry, path, section), section, path):
+                raise UsageError(
+                    f"models.{name}.{'.'.join(inner)} is a list within a list of sections: "
+                    "to sweep it, give that section a model of its own"
+                )
         yield path, value
 
 

@@ -1,5 +1,6 @@
 """Sweeps in the report: through the real studies, and through a plugin's whose figures are made up."""
 
+import csv
 import json
 import re
 from typing import ClassVar
@@ -19,7 +20,7 @@ from hyperinr.studies.page.page import Page
 from hyperinr.studies.page.tables import show
 from hyperinr.studies.results import PlainResults
 from hyperinr.studies.study import Study as Plugin
-from hyperinr.training.record import TrainingRecord
+from hyperinr.training.record import Origin, TrainingRecord
 from tests.studies.datasets import smooth_images, write_data
 from tests.studies.running import Study
 
@@ -64,6 +65,19 @@ def test_seeds_become_one_row_with_their_interval(study):
     metrics = json.loads((study.folder / "report" / "metrics.json").read_bytes())
     assert list(metrics) == ["a, latent=1", "a, latent=2"]
     assert metrics["a, latent=2"]["evaluate"]["psnr"] == pytest.approx(np.mean(psnr), abs=1e-5)
+
+
+def test_the_latex_is_narrow_and_says_what_its_intervals_are(study):
+    comment, _, _, head, *_ = (study.folder / "report/tables/reconstruction.tex").read_text().splitlines()
+    titles = "Method & latent & PSNR (dB) & Over PCA (dB) & Numbers kept & SSIM & Parameters"
+    assert head == titles + r" & Training (s) & Seeds \\"
+    assert "means over seeds, ± their 95% interval" in comment
+    assert "before training" in (study.folder / "report/tables/training.tex").read_text()
+
+
+def test_a_margin_over_pca_is_set_beside_what_training_added_and_how_little_pca_saw(study):
+    assert "added by training, on validation +4.00 ± 2.48 dB" in study.page.text
+    assert "32 components from only 40 images, so it is a weak baseline" in study.page.text
 
 
 def test_one_gallery_and_one_pair_of_refinement_charts_stand_for_a_sweep(study):
@@ -113,17 +127,47 @@ def test_a_plugins_figure_is_drawn_against_the_swept_number_beside_its_baseline(
     )
     [chart] = page.charts
     assert chart.curves == {
-        "a, dense=True": ([2, 4, 8], [4, 6, 10]),
-        "a, dense=False": ([2, 4, 8], [3, 5, 9]),
+        "a, dense=yes": ([2, 4, 8], [4, 6, 10]),
+        "a, dense=no": ([2, 4, 8], [3, 5, 9]),
         "PCA": ([2, 4, 8], [1, 2, 4]),
     }
-    assert chart.curves["a, dense=True"][1][0].margin == pytest.approx(4.3027 / 3**0.5, abs=1e-3)
+    assert chart.curves["a, dense=yes"][1][0].margin == pytest.approx(4.3027 / 3**0.5, abs=1e-3)
     assert len(page.files["made.csv"]) == 1 + 6 and len(page.files["made-runs.csv"]) == 1 + 18
     assert (
         "train.seed" in page.files["made-runs.csv"][0]
         and "train.seed" not in page.files["made-differences.csv"][0]
     )
     assert len(page.gaps) == 3 + 2 * 2  # dense at each latent, and neighbouring latents
+    assert [row[3] for row in page.gaps if row[2] == "yes"][-2:] == ["latent=4", "latent=2"]  # the smaller
+    assert page.files["made.csv"][1].startswith("a,8,yes,")
+
+
+def test_a_model_beside_a_sweep_meets_it_at_its_own_setting_and_other_differences_are_named(swept):
+    page = swept(
+        {"a": {"latent": [2, 4, 8], "train": SEEDS}, "b": {"latent": 4, "train": SEEDS | {"hold": 0.5}}},
+        lambda _, model: {"score": model.latent + model.train.hold},
+    )
+    [row] = [row for row in csv.DictReader(page.files["made-differences.csv"]) if row["Model"] == "b"]
+    found = [row[key] for key in ("latent", "Against", "Difference", "Settings that differ")]
+    assert found == ["4", "a, latent=4", "0.5", "train.hold"]
+    assert page.charts[0].curves["b"] == ([4], [4.5])
+
+
+def test_two_layouts_meet_at_one_size_of_the_whole_latent(swept, monkeypatch):
+    monkeypatch.setattr(Made, "sweep_axes", {"latent": ("size", "numbers")})
+    monkeypatch.setattr(Made, "headlines", {"score": ""})
+    page = swept(
+        {"a": {"latent": [2, 8], "train": SEEDS}, "b": {"layout": "global", "latent": 8, "train": SEEDS}},
+        lambda name, model: {"score": 1, "size": model.latent * (4 if name[0] == "a" else 1)},
+    )
+    assert [row[2] for row in page.gaps if row[0] == "b"] == ["a, latent=2"]
+
+
+def test_a_fine_tune_has_had_more_than_its_own_steps(swept):
+    page = swept({"a": {"train": SEEDS}, "b": {"train": SEEDS}}, lambda *_: {"score": 1})
+    page.records["b-seed0"].origin = Origin(source="photos", weights_hash="x")
+    [note] = budget_notes(page.groups.values())
+    assert "2 steps of 16 images for a; 2 steps of 16 images on top of photos for b" in note
 
 
 def test_only_a_gap_beyond_the_seeds_noise_is_real(swept):

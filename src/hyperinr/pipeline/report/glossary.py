@@ -22,7 +22,7 @@ TERMS = [
         "images that choose checkpoints and settings. Test images only give the final figures.",
     ),
     ("seed", "", "sets a run's random start and order of images. The same settings score apart by seed."),
-    ("PCA", "", "principal components of the training images: the best linear code of that many numbers."),
+    ("PCA", "", "principal components of the training images: their best linear code of that many numbers."),
     ("thumbnail", "", "the image shrunk to as many numbers as the latent, and enlarged again."),
     ("float16", "", "each number rounded to two bytes."),
     ("backbone", "", "the design of the INR."),

@@ -47,14 +47,19 @@ class _Sweep:
     def reader(self, name: str) -> Figure:
         return lambda model: self.figures.get(model, {}).get(name)
 
+    def place(self, group: Group, key: str) -> Cell:
+        """A setting, or the figure that stands for it: two layouts' latents compare by their whole size."""
+        axis, _ = self.study.sweep_axes.get(key, (None, key))
+        return group.mean(self.reader(axis)) if axis else group.setting(key)
+
     def chart(self, name: str, key: str, *, with_baselines: bool) -> Chart:
         """A line for each setting of the other keys, and each distinct curve of a baseline."""
-        axis, x_label = self.study.sweep_axes.get(key, (None, key))
+        _, x_label = self.study.sweep_axes.get(key, (None, key))
         lines: dict[str, list[tuple[float, Group]]] = {}
         for group in self.groups:
-            if key in group.numbers:
-                place = group.mean(self.reader(axis)) if axis else group.values[key]
-                lines.setdefault(group.label_without(key), []).append((float(place or 0), group))
+            x = self.place(group, key)
+            if isinstance(x, int | float) and (key in group.numbers or not group.numbers):
+                lines.setdefault(group.label_without(key), []).append((float(x), group))
 
         def curve(figure: str, members: Sequence[tuple[float, Group]]) -> list[tuple[float, float]]:
             means = ((place, group.mean(self.reader(figure))) for place, group in members)
@@ -80,10 +85,11 @@ class _Sweep:
     def differences(self, names: Sequence[str], title: str) -> Table:
         from scipy.stats import false_discovery_control
 
+        pairs = sorted(self.pairs(), key=lambda pair: (pair[0].entry != pair[1].entry, _changed(*pair)))
         found = [
             (name, one, other, gaps)
             for name in names
-            for other, one in self.pairs()
+            for other, one in pairs
             if (gaps := self.gaps(name, one, other)) is not None
         ]
         chances = {place: p_value(gaps) for place, (*_, gaps) in enumerate(found) if len(gaps) > 1}
@@ -95,7 +101,8 @@ class _Sweep:
             Column("Difference", "+.3f"),
             Column("The gap is"),
         ]
-        table = Table(title, [*columns, Column("Shared seeds", ","), Column("Budgets")])
+        columns += [Column("Shared seeds", ","), Column("Budgets")]
+        table = Table(title, [*columns, Column("Settings that differ", is_aside=True)])
         for place, (name, one, other, gaps) in enumerate(found):
             verdict = "untested"
             if place in chances:
@@ -111,6 +118,7 @@ class _Sweep:
                 verdict,
                 len(gaps),
                 budgets,
+                ", ".join(_changed(one, other)),
             ]
             table.rows.append(row)
         return table
@@ -118,17 +126,29 @@ class _Sweep:
     def pairs(self) -> Iterator[tuple[Group, Group]]:
         """Those that differ in one thing: their entry, a swept choice, or a swept number by one place."""
         for one, other in combinations(self.groups, 2):
-            changed = [key for key, value in one.values.items() if other.values.get(key, value) != value]
-            if len(changed) + (one.entry != other.entry) != 1:
+            if one.entry != other.entry:
+                if self.is_match(one, other) and self.is_match(other, one):
+                    yield one, other
                 continue
-            if changed and (key := changed[0]) in one.numbers and key in other.numbers:
-                tried = {
-                    float(of.values[key]) for of in self.groups if of.entry == one.entry and key in of.numbers
-                }
-                low, high = sorted(float(of.values[key]) for of in (one, other))
-                if any(low < value < high for value in tried):
-                    continue
-            yield one, other
+            key, *more = (key for key, value in one.values.items() if other.values[key] != value)
+            if not more and key in one.numbers and key in other.numbers:
+                low, high = sorted((one, other), key=lambda group: group.values[key])
+                tried = (float(of.values[key]) for of in self.sweep_of(one) if key in of.numbers)
+                if not any(float(low.values[key]) < value < float(high.values[key]) for value in tried):
+                    yield low, high
+            elif not more:
+                yield one, other
+
+    def sweep_of(self, group: Group) -> Iterator[Group]:
+        return (one for one in self.groups if one.entry == group.entry)
+
+    def is_match(self, group: Group, other: Group) -> bool:
+        """Whether it has another entry's value of each setting that it sweeps, wherever its sweep can."""
+        return not any(
+            key in other.values or wanted in (self.place(one, key) for one in self.sweep_of(group))
+            for key in group.values
+            if self.place(group, key) != (wanted := self.place(other, key))
+        )
 
     def gaps(self, name: str, one: Group, other: Group) -> list[float] | None:
         """For each seed that both have. None if a figure is missing or at the cap."""
@@ -140,6 +160,10 @@ class _Sweep:
             for group in (one, other)
         )
         return [value - theirs[seed] for seed, value in ours.items() if seed in theirs]
+
+
+def _changed(one: Group, other: Group) -> list[str]:
+    return [key for key in one.settings | other.settings if one.settings.get(key) != other.settings.get(key)]
 
 
 def _contrast(group: Group, other: Group) -> str:

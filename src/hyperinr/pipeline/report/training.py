@@ -1,5 +1,7 @@
 """The report's section on training."""
 
+from dataclasses import replace
+
 from hyperinr.studies.page.charts import Curve
 from hyperinr.studies.page.groups import hardware
 from hyperinr.studies.page.page import Page
@@ -13,7 +15,8 @@ CAPTION = (
 
 def write(page: Page) -> None:
     design, steps = [Column("Layout"), Column("Backbone")], [Column("Best step", ","), Column("Steps", ",")]
-    table = Table("training", [MODEL, *design, *VALIDATION, *steps, *COSTS, Column("Hardware")])
+    scores = [replace(column, is_aside=False) for column in VALIDATION]
+    table = Table("training", [MODEL, *design, *scores, *steps, *COSTS, Column("Hardware")])
     in_steps = all(record.settings.train.steps for record in page.records.values())
     curves: dict[str, dict[str, Curve]] = {}
     for name, record in page.records.items():

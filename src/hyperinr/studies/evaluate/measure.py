@@ -22,6 +22,8 @@ from hyperinr.studies.fine_tuning.rivals import Rivals
 from hyperinr.studies.results import write_samples
 from hyperinr.studies.study import Context
 
+PCA_IMAGES_A_COMPONENT = 10  # a rule of thumb: with fewer, the components fit the sample's noise
+
 
 @torch.no_grad()
 def measure(study: Evaluate, context: Context) -> EvaluateResults:
@@ -106,6 +108,11 @@ def _fit_pca(
     if data.count("train") <= max(feasible):
         results.note(
             f"PCA has at most {data.count('train') - 1:,} components, one less than its training images."
+        )
+    elif data.count("train") < PCA_IMAGES_A_COMPONENT * max(feasible):
+        results.note(
+            f"PCA learns up to {max(feasible):,} components from only {data.count('train'):,} images, "
+            "so it is a weak baseline: a linear code of their patches may do much better."
         )
     return fit_pca(data, max(feasible), device)
 

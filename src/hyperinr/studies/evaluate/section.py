@@ -103,7 +103,8 @@ def _reconstruction(results: EvaluateResults, page: Page) -> Table:
         return [*sizes, *page.validation(name), float16, *page.costs(name)]
 
     first = [METHOD, PSNR, Column("Over PCA (dB)", "+.2f"), NUMBERS, SSIM, lpips_column(results)]
-    table = Table("reconstruction", [*first, *VALIDATION, Column("PSNR, float16 latent", ".2f"), *COSTS])
+    rounded = Column("PSNR, float16 latent", ".2f", is_aside=True)
+    table = Table("reconstruction", [*first, *VALIDATION, rounded, *COSTS])
     for size in dict.fromkeys(row.scores.numbers for row in results.models.values()):
         rows = [row for row in results.models.values() if row.scores.numbers == size]
         for row in rows:

@@ -12,6 +12,7 @@ from torch import Tensor
 from hyperinr.data.batches import batches, first_rows
 from hyperinr.data.prepared import PreparedData
 from hyperinr.fitting.single_image import fit_image
+from hyperinr.inr.tiling import assemble, convolve_window
 from hyperinr.io.images.levels import Levels
 from hyperinr.io.images.masks import filled
 from hyperinr.io.tables import write_csv
@@ -23,6 +24,8 @@ from hyperinr.studies.inpaint import BIHARMONIC, FITTED, GIVEN, SMOOTH, Inpaint,
 from hyperinr.studies.results import write_samples
 from hyperinr.studies.study import Context
 from hyperinr.tasks.inpainting import Inpainting
+
+TILE, OVERLAP = 256, 32
 
 
 def measure(study: Inpaint, context: Context) -> InpaintResults:
@@ -48,12 +51,23 @@ def measure(study: Inpaint, context: Context) -> InpaintResults:
 
 
 def biharmonic(given: Tensor) -> Tensor:
-    """scikit-image's interpolation of the pixels that are NaN in (batch, channels, height, width)."""
-    images = [
-        inpaint_biharmonic(np.nan_to_num(image), np.isnan(image[0]), channel_axis=0)
-        for image in given.cpu().numpy()
-    ]
-    return torch.from_numpy(np.stack(images)).to(given)
+    """scikit-image's interpolation of the pixels that are NaN in (batch, channels, height, width).
+
+    Its memory grows faster than the image, so a photo goes in overlapping tiles.
+    """
+
+    def solved(parts: Tensor) -> Tensor:
+        # A tile in which nothing is known keeps the smooth fill.
+        images = [
+            image if hidden.all() else inpaint_biharmonic(np.where(hidden, 0, image), hidden, channel_axis=0)
+            for image, hidden in ((part[:-1], part[-1] > 0) for part in parts.cpu().numpy())
+        ]
+        return torch.from_numpy(np.stack(images)).to(given)
+
+    grid, (height, width) = torch.cat([filled(given), given[:, :1].isnan()], dim=1), given.shape[2:]
+    return assemble(
+        lambda *tile: convolve_window(solved, grid, tile, OVERLAP), range(height), range(width), TILE
+    )
 
 
 def _inpainted(model: Hypernetwork, levels: Levels, given: Tensor) -> Tensor:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from statistics import fmean
 from typing import Any
 
@@ -32,6 +33,11 @@ class Group:
     def record(self) -> TrainingRecord:
         return self.records[self.first]
 
+    @cached_property
+    def settings(self) -> dict[str, str | float]:
+        """All but the seed."""
+        return {key: value for key, value in settings_of(self.record).items() if key != SEED}
+
     @property
     def numbers(self) -> list[str]:
         """The swept settings that can be a chart's axis."""
@@ -58,11 +64,16 @@ class Group:
     @property
     def budget(self) -> str:
         """In words. Minutes buy more on other hardware, so that is part of such a budget."""
-        train = self.record.settings.train
+        train, origin = self.record.settings.train, self.record.origin
+        head_start = f" on top of {origin.source}" if origin else ""
         if train.steps:
-            return f"{train.steps:,} steps of {train.batch_size:,} images"
+            return f"{train.steps:,} steps of {train.batch_size:,} images{head_start}"
         machines = dict.fromkeys(map(hardware, self.records.values()))
-        return f"{train.minutes:g} min on {' or '.join(machines)}"
+        return f"{train.minutes:g} min on {' or '.join(machines)}{head_start}"
+
+    def setting(self, key: str) -> str | float:
+        """Also one that only another entry sweeps. Empty if these models have none."""
+        return self.values.get(key, self.settings.get(key, self.settings.get(f"{key}.kind", "")))
 
     def label_without(self, *keys: str) -> str:
         shown = (f"{key}={value}" for key, value in self.values.items() if key not in keys)
@@ -127,4 +138,6 @@ def _plain(value: Any) -> str | float:
         kind = value.get("kind", "")
         rest = ", ".join(key if one == {} else f"{key} {one}" for key, one in _leaves(value) if key != "kind")
         return f"{kind} ({rest})" if kind and rest else kind or rest or "default"
-    return value if type(value) in (int, float) else str(value)
+    if isinstance(value, bool):  # a CSV file would have to quote True
+        return "yes" if value else "no"
+    return value if isinstance(value, int | float) else "null" if value is None else str(value)

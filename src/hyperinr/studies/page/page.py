@@ -84,13 +84,17 @@ class Page:
     def psnr_headline(
         self, title: str, group: Group, psnr: Figure, baselines: Mapping[str, float | None], detail: str
     ) -> None:
-        """The card of the `best` group: its PSNR, and its margin over each baseline's."""
+        """The card of the `best` group: its PSNR, its margin over each baseline's, and what training gave."""
         mean, margins = group.mean(lambda name: capped(psnr(name))), {}
         for name, theirs in baselines.items():
             gain = difference(mean, capped(theirs))
             margins[f"over {name} ({show(capped(theirs), '.2f')})"] = (
                 "" if gain is None else decibels(gain, "+.2f")
             )
+        # A closed-form initialisation beats the baselines by itself, whatever the backbone.
+        trained = group.mean(self._added_by_training)
+        if trained is not None:
+            margins["added by training, on validation"] = decibels(trained, "+.2f")
         has_peers = any(
             other is not group and other.record.job == group.record.job for other in self.groups.values()
         )
@@ -139,7 +143,7 @@ class Page:
         files = [self.output / "tables" / f"{stem}{end}" for end in (".csv", ".tex", "-runs.csv")]
         are_averaged = any(len(self.groups[row.model].records) > 1 for row in view.rows if row.model)
         save_csv(view, self.records, files[0], without=SEED * are_averaged)
-        save_latex(view, caption, files[1])
+        save_latex(view, view.caption(caption), files[1])
         if view.has_seeds:
             save_csv(table.by_run(self.groups), self.records, files[2])
         return view, files[: 2 + view.has_seeds]
@@ -182,6 +186,9 @@ class Page:
             for row in table.rows:
                 row.insert(place, trained.get(str(row[0]), ""))
         return table
+
+    def _added_by_training(self, name: str) -> float | None:
+        return difference(capped(self.records[name].best_psnr), capped(self.records[name].start_psnr))
 
 
 def _file_name(title: str) -> str:

@@ -42,16 +42,22 @@ def save_csv(view: View, records: Mapping[str, TrainingRecord], path: Path, with
 
 def save_latex(view: View, caption: str, path: Path) -> None:
     """A tabular to \\input, for the package booktabs. Its caption is a comment."""
-    head = [_text(column.title) for column in view.columns]
+    kept = {
+        place: column
+        for place, column in enumerate(view.columns)
+        if not column.is_aside and any(row.cells[place] is not None for row in view.rows)
+    }
+    head = [_text(column.title) for column in kept.values()]
     body = [
         [
             _text(column.show(cell)).replace("-", "$-$" if isinstance(cell, int | float) else "-")
-            for column, cell in zip(view.columns, row.cells, strict=True)
+            for place, cell in enumerate(row.cells)
+            if (column := kept.get(place))
         ]
         for row in view.rows
     ]
     first, *rest = (" & ".join(cells) + r" \\" for cells in [head, *body])
-    alignment = "".join("r" if column.style else "l" for column in view.columns)
+    alignment = "".join("r" if column.style else "l" for column in kept.values())
     lines = [
         rf"% Needs \usepackage{{booktabs}}. {' '.join(caption.split())}",
         rf"\begin{{tabular}}{{{alignment}}}",

@@ -23,6 +23,8 @@ class Column:
     """How a number is formatted on the page; empty for text."""
     bar: bool = False
     """Whether a percentage is also drawn, with the interval in the next two columns."""
+    is_aside: bool = False
+    """Then it is left out of the LaTeX, which has to fit a paper's page."""
 
     def show(self, cell: Cell) -> str:
         return show(cell, self.style)
@@ -44,6 +46,9 @@ class View:
     keys: int
     """How many columns, from the first, say what a row is."""
     has_seeds: bool = False
+
+    def caption(self, text: str) -> str:
+        return text + " Rows are means over seeds, ± their 95% interval." * self.has_seeds
 
 
 @dataclass
@@ -85,7 +90,7 @@ class Table:
         for rows in alike.values():
             (name, *_), model, is_grey = rows[0]
             _, *cells = map(_mean, self.columns, zip(*(row.cells for row in rows), strict=True))
-            settings = [groups[model].values.get(key, "") if model else "" for key in swept]
+            settings = [groups[model].setting(key) if model else "" for key in swept]
             seeds: list[Cell] = [len(rows) if model else ""] if has_seeds else []
             merged.append(
                 Row([groups[model].entry if model else name, *settings, *cells, *seeds], model, is_grey)
@@ -132,7 +137,7 @@ def _mean(column: Column, cells: Sequence[Cell]) -> Cell:
 METHOD, MODEL, NUMBERS = Column("Method"), Column("Model"), Column("Numbers kept", ",")
 COSTS = [Column("Parameters", ","), Column("Training (s)", ",.1f")]
 PSNR, SSIM = Column("PSNR (dB)", ".2f"), Column("SSIM", ".4f")
-VALIDATION = [Column("Validation PSNR", ".2f"), Column("Validation PSNR before training", ".2f")]
+VALIDATION = [Column(f"Validation PSNR{when}", ".2f", is_aside=True) for when in ("", " before training")]
 
 
 def lpips_column(results: ImageResults) -> Column:

@@ -46,12 +46,6 @@ class Progress(BaseModel):
         """To compare each image with another run's: a higher PSNR wins, and at the cap fewer steps."""
         return [(psnr, -(step or 0)) for psnr, step in zip(self.last, self.exact_steps, strict=True)]
 
-    def seconds_to(self, psnr: float) -> float | None:
-        """When the mean first reached `psnr`, or None if it never did."""
-        return next(
-            (time for time, value in zip(self.seconds, self.psnr, strict=True) if value >= psnr), None
-        )
-
 
 class Curve(Progress):
     method: Literal["preconditioned", "adam"]
