@@ -163,6 +163,11 @@ def test_two_layouts_meet_at_one_size_of_the_whole_latent(swept, monkeypatch):
     assert [row[2] for row in page.gaps if row[0] == "b"] == ["a, latent=2"]
 
 
+def test_a_figure_that_only_one_setting_has_gets_no_chart(swept):
+    page = swept({"a": {"latent": [2, 4], "train": SEEDS}}, lambda _, model: {f"x{model.latent}": 1})
+    assert not page.charts
+
+
 def test_a_fine_tune_has_had_more_than_its_own_steps(swept):
     page = swept({"a": {"train": SEEDS}, "b": {"train": SEEDS}}, lambda *_: {"score": 1})
     page.records["b-seed0"].origin = Origin(source="photos", weights_hash="x")

@@ -32,7 +32,8 @@ def add_sweep(study: Study, results: Results, page: Page) -> None:
             f"{_title(name)} against {key}": chart
             for key in dict.fromkeys(key for group in groups for key in group.numbers)
             for name in compared
-            if (chart := sweep.chart(name, key, with_baselines=name == compared[0])).curves
+            for chart in [sweep.chart(name, key, with_baselines=name == compared[0])]
+            if any(len(x) > 1 for x, _ in chart.curves.values())
         },
         differences=sweep.differences(compared, f"{page.name}-differences"),
     )
