@@ -51,6 +51,7 @@ def test_an_upscaler_meets_its_rivals_on_the_real_inputs_of_whole_images(make_mo
         assert (gain - margin, gain + margin) == pytest.approx((low, high), abs=1e-3)
         assert f"{role}, at x3 {gain:+.2f} ± {margin:.2f}" in study.page.text
     assert "sr, over its start at x3, on 3 whole test images" in study.page.text
+    assert "scored in its central 1,024 px. sr began" in study.page.text
     assert "sr began from photos-sr" in study.page.text and "start of sr" in study.page.text
 
 

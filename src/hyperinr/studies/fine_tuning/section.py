@@ -15,6 +15,7 @@ from hyperinr.studies.page.tables import (
     decibels,
 )
 from hyperinr.studies.results import Duel, verdict
+from hyperinr.studies.superres import WHOLE_SIDE
 
 RIVALS = {"start": "its start", "champion": "the champion"}
 CAPTION = (
@@ -37,7 +38,8 @@ def write_duels(duels: Sequence[Duel], page: Page) -> None:
         table.rows.append([*cells, ours.ssim, theirs.ssim, duel.wins, _images(duel)])
     groups = page.groups_of(duel.model.method for duel in duels)
     origins = {f"{of.entry} began from {of.record.origin.source}.": "" for of in groups if of.record.origin}
-    caption = " ".join([CAPTION, *origins])
+    cropped = [f"A larger image is scored in its central {WHOLE_SIDE:,} px."] * (duels[0].scale > 1)
+    caption = " ".join([CAPTION, *cropped, *origins])
     page.template(
         "<h3>Fine-tuning</h3>{{ parts.table(table, caption) }}<h3>Beside the baselines</h3>",
         table=table,
