@@ -82,12 +82,12 @@ class ResNetEncoder(nn.Module):
 class WeightHead(nn.Module):
     """`alpha * delta(z)` for one layer's weights and biases."""
 
-    def __init__(self, latent: int, width: int, layer: Tensor, is_last: bool) -> None:
+    def __init__(self, latent: int, width: int, layer: Tensor, draws: bool) -> None:
         super().__init__()
         self.shape = layer.shape[0], layer.shape[1], width
         self.delta = nn.Sequential(nn.Linear(latent, width), nn.SiLU(), nn.Linear(width, layer.numel()))
         # A SIREN's last layer starts too small to draw a picture, so it is no measure for its deltas.
-        alpha = torch.tensor(0.3 / layer.shape[1] ** 0.5) if is_last else 0.1 * layer.std()
+        alpha = torch.tensor(0.3 / layer.shape[1] ** 0.5) if draws else 0.1 * layer.std()
         self.log_alpha = nn.Parameter(alpha.log())
 
     @property
@@ -117,9 +117,10 @@ class Global(Hypernetwork):
         assert self.input_size is not None
         self.encoder = ResNetEncoder(self.channels, own.width, own.latent, self.input_size)
         hidden, last = own.head_widths or [HEAD_WIDTH_FACTOR * own.width] * 2
+        draws = not self.task.is_residual  # a residual starts near zero
         self.heads = nn.ModuleList(
             WeightHead(own.latent, hidden, layer, False) for layer in layers[:-1]
-        ).append(WeightHead(own.latent, last, layers[-1], True))
+        ).append(WeightHead(own.latent, last, layers[-1], draws))
 
     @property
     def weight_heads(self) -> list[WeightHead]:
