@@ -22,4 +22,5 @@ models:
 lpips: {backbone: alex}
 evaluate: {lpips_images: 500}
 refine: {images: 32, compared_images: 6}
+probe: {max_features: 3072}
 fit: false

@@ -15,4 +15,5 @@ models:
 lpips: {backbone: alex}
 evaluate: {lpips_images: 2000}
 refine: {images: 32, compared_images: 16}
+probe: {max_features: 3072}
 fit: false

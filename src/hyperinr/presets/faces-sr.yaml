@@ -30,4 +30,5 @@ models:
 
 lpips: {backbone: alex}
 superres: {scales: [2], images: 500, lpips_images: 500, real_file_images: 0}
+probe: {max_features: 3072}
 fit: false
