@@ -164,6 +164,10 @@ def _count_flops(work):
         return 2 * math.prod(images if is_transposed else gradient) * math.prod(weight[1:]) * sum(wanted[:2])
 
     formulas = {torch.ops.aten.convolution_backward: convolution_backward}
+    if torch.backends.mkldnn.is_available():
+        formulas[torch.ops.mkldnn._linear_pointwise] = lambda rows, weight, *_, **__: (
+            2 * math.prod(rows) * weight[0]
+        )
     with FlopCounterMode(display=False, custom_mapping=formulas) as counter:
         work()
     return counter.get_total_flops()

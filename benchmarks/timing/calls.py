@@ -52,10 +52,14 @@ def train(setup, folder):
     return lambda: train_single_model(f"{folder}-study/data", Path("trained"), **options).best_psnr
 
 
-def reconstruct(setup, folder, limit):
+def reconstruct(setup, folder, limit, replayed=True):
     """Tensors in and out."""
+    from hyperinr.inr.cuda_graphs import EAGER_CALLS
+
     model, images = hyperinr.load(setup.small_model, setup.device), tensors(setup, files(folder)[:limit])
-    render = model.renderer()
+    render = model.renderer() if replayed else lambda part: model(part).render()
+    for _ in range(EAGER_CALLS + 1):  # a renderer is then compiled
+        render(images[:BATCH])
 
     def work():
         for part in images.split(BATCH):

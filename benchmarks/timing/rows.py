@@ -66,11 +66,14 @@ def _fields(bench):
     call, setup, small = bench.call, bench.setup, bench.setup.small_model
     rows = {
         "encode and render: one 32 px image": {
-            "python": partial(call, calls.reconstruct, "few", 1),
+            "python": partial(call, calls.reconstruct, "few", 1, count=False),
             "served": partial(served.requests, bench, small, ["32.png"], 1),
         },
+        "encode and render: one 32 px image, without a renderer": {
+            "python": partial(call, calls.reconstruct, "few", 1, False)
+        },
         "encode and render: 1,000 images": {
-            "python": partial(call, calls.reconstruct, "few", None),
+            "python": partial(call, calls.reconstruct, "few", None, count=False),
             "served": lambda: served.requests(bench, small, files(setup.folder / "few"), 1),
         },
         "encode and render: 10,000 images": {

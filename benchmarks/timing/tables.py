@@ -11,6 +11,7 @@ SHOWN = {  # results/speed.json has the other rows, and the pipeline's steps
     "prepare: 10,000 files",
     "train: 96 steps, 10,000 images",
     "encode and render: one 32 px image",
+    "encode and render: one 32 px image, without a renderer",
     "encode and render: 1,000 images",
     "encode: 1.2 megapixels",
     "render: 1.2 megapixels",

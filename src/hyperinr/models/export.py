@@ -6,6 +6,7 @@ import warnings
 from numbers import Real
 from os import PathLike
 from pathlib import Path
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -43,7 +44,7 @@ def export_onnx(model: Hypernetwork, path: str | PathLike[str], scale: float | N
     with torch.no_grad(), torch.autocast("cpu", enabled=False):
         network = Portable(frozen, whole)
         try:
-            graph = _traced(network)
+            graph = traced(network)
             error = _largest_error(graph, frozen, whole)
         except Exception as failure:  # a plugin may use anything, and the two libraries share no base class
             cause = str(failure).partition("\n")[0][:200]
@@ -68,7 +69,7 @@ def _whole_scale(model: Hypernetwork, scale: float | None) -> int:
     return int(scale)
 
 
-def _traced(network: Portable) -> bytes:
+def traced(network: Portable) -> bytes:
     file, (batch, *size) = io.BytesIO(), TRACED
     free = {0: "batch", 1: "channels"} if network.model.channels > 1 else {0: "batch"}
     with warnings.catch_warnings(action="ignore"):  # of what a trace may get wrong, which the check finds
@@ -88,14 +89,18 @@ def _traced(network: Portable) -> bytes:
     return file.getvalue()
 
 
-def _largest_error(graph: bytes, model: Hypernetwork, scale: int) -> float:
-    """In 255ths of the span of the model's levels, so that narrow 16-bit data are held as closely."""
+def open_session(graph: bytes) -> Any:
     import onnxruntime
 
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = torch.get_num_threads()
-    session = onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
-    errors = []
+    options.add_session_config_entry("session.force_spinning_stop", "1")  # torch needs the cores between runs
+    return onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
+
+
+def _largest_error(graph: bytes, model: Hypernetwork, scale: int) -> float:
+    """In 255ths of the span of the model's levels, so that narrow 16-bit data are held as closely."""
+    session, errors = open_session(graph), []
     for batch, channels, height, width in CHECKED:
         images = _test_images(model, batch, min(channels, model.channels), (height, width))
         size = height * scale, width * scale

@@ -152,6 +152,10 @@ class Hypernetwork(nn.Module):
         """What `own_losses` trained, as (batch, numbers, rows, columns), for a probe of that alone."""
         return None
 
+    def replayed(self, size: Size | None) -> Callable[[Tensor], Tensor]:
+        """For `renderer`: the quickest way to `forward(batch).render(size)`, without gradients."""
+        return Replayed(lambda batch: self.forward(batch).render(size))
+
     def describe(self) -> dict[str, Any]:
         size = self.input_size
         return {
@@ -221,9 +225,10 @@ class Hypernetwork(nn.Module):
     def renderer(self, size: Size | None = None) -> Callable[[Any], Tensor]:
         """`lambda images: self(images).render(size)` without gradients, for many calls with one shape.
 
-        On a GPU it replays a CUDA graph. Make a new one after moving the model.
+        On a GPU it replays a CUDA graph, and on a CPU it may use ONNX Runtime. Make a new one after moving
+        the model, or after changing its weights through `.data`.
         """
-        replayed = Replayed(lambda batch: self.forward(batch).render(size))
+        replayed = self.replayed(size)
 
         @torch.no_grad()
         def render(images: Any) -> Tensor:

@@ -12,6 +12,7 @@ from hyperinr.inr.grid import GridField
 from hyperinr.inr.tiling import convolve_window, cover
 from hyperinr.inr.weights import Factors, GeneratedWeights
 from hyperinr.models.hypernetwork import Hypernetwork
+from hyperinr.models.pointwise import Pointwise
 from hyperinr.registry import Registry
 
 INPUT_GAIN = 4.0  # brings centred pixels to a deviation of about 1
@@ -27,11 +28,11 @@ class ResidualBlock(nn.Module):
     def __init__(self, width: int, dense: bool = False) -> None:
         super().__init__()
         self.gather = nn.Conv2d(width, width, 3, padding=1, groups=1 if dense else width, bias=dense)
-        self.expand = nn.Identity() if dense else nn.Conv2d(width, 2 * width, 1)
-        self.mix = shrunk(nn.Conv2d(width if dense else 2 * width, width, 1), 0.1)
+        self.expand = nn.ReLU(inplace=True) if dense else Pointwise(width, 2 * width, relu=True)
+        self.mix = shrunk(Pointwise(width if dense else 2 * width, width), 0.1)
 
     def forward(self, features: Tensor) -> Tensor:
-        return self.mix(self.expand(self.gather(features)).relu_()).add_(features)
+        return self.mix(self.expand(self.gather(features))).add_(features)
 
 
 @torch.no_grad()
@@ -86,7 +87,7 @@ class CellDecoder(nn.Module):
         shape = self.shape
         self.stem = nn.Linear(shape.channels * shape.window, shape.width)
         self.blocks = nn.Sequential(*(ResidualBlock(shape.width, shape.dense) for _ in range(shape.blocks)))
-        self.head = shrunk(nn.Conv2d(shape.width, shape.outputs, 1), 0.01)
+        self.head = shrunk(Pointwise(shape.width, shape.outputs), 0.01)
 
     def window(self, latent: Tensor, rows: slice, columns: slice) -> Tensor:
         """The deltas of these cells, from only the part of the latent that reaches them."""

@@ -6,7 +6,7 @@
 The lower path is linear, and starts as PCA. Nothing is normalised, so an image can be cut into tiles.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, ClassVar, Self
 
 import torch
@@ -15,6 +15,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from hyperinr.inr.blending import reach
+from hyperinr.inr.field import Size
 from hyperinr.inr.tiling import TILE, assemble, convolve_window, cover
 from hyperinr.models.architecture import Architecture
 from hyperinr.models.hypernetwork import TrainingImages
@@ -28,6 +29,7 @@ from hyperinr.models.layers import (
     shrunk,
 )
 from hyperinr.models.patch_transform import PatchTransform
+from hyperinr.models.pointwise import Pointwise
 from hyperinr.registry import register
 from hyperinr.settings.model import TrainSettings
 from hyperinr.settings.section import Section
@@ -65,9 +67,9 @@ class Prefilter(nn.Module):
         super().__init__()
         self.correction = nn.Sequential(
             nn.PixelUnshuffle(cell),
-            nn.Conv2d(channels * cell**2, width, 1),
+            Pointwise(channels * cell**2, width),
             *(ResidualBlock(width) for _ in range(blocks)),
-            shrunk(nn.Conv2d(width, channels * cell**2, 1), 0.01),
+            shrunk(Pointwise(width, channels * cell**2), 0.01),
             nn.PixelShuffle(cell),
         )
 
@@ -183,6 +185,11 @@ class Local(GridHypernetwork):
 
     def rates(self) -> dict[Tensor, float]:
         return super().rates() | {self.decoder.projection.weight: 0.2}  # it carries the whole signal
+
+    def replayed(self, size: Size | None) -> Callable[[Tensor], Tensor]:
+        from hyperinr.models.runtime import on_runtime  # which imports this module
+
+        return on_runtime(self, size, super().replayed(size))
 
     @classmethod
     def objection(cls, architecture: Architecture, side: int | None = None) -> str | None:

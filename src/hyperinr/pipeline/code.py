@@ -18,7 +18,7 @@ from hyperinr.errors import HyperinrError, UsageError
 from hyperinr.io.paths import user_path
 from hyperinr.io.s3 import is_s3
 from hyperinr.pipeline import imports, source
-from hyperinr.pipeline.hashing import TRAINER, code_hash, installed_hash
+from hyperinr.pipeline.hashing import code_hash, installed_hash, training_hash
 from hyperinr.pipeline.lock import hash_of
 from hyperinr.pipeline.marker import MARKER, foreign_file, write_note
 from hyperinr.pipeline.params import Settings
@@ -113,7 +113,7 @@ def _checked_parts(settings: Settings, name: str, start: Fetched | None, memo: "
         losses = {term: loss.model_dump() for term, loss in setup.losses.items()}
         return {
             "task": setup.architecture.task.name,
-            "code": code_hash([*TRAINER, *["hyperinr.training.recipe"] * bool(start)], setup.parts),
+            "code": training_hash(setup.parts, ["hyperinr.training.recipe"] * bool(start)),
             "keys": sorted({"from", "features"} | _keys(setup.settings, losses)),
         }
 

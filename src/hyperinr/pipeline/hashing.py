@@ -16,8 +16,8 @@ def code_hash(modules: Iterable[str], parts: Iterable[type] = (), *, without: st
     return files_hash(source_files({*modules, *modules_of(parts)}, without=without))
 
 
-def training_hash(parts: Iterable[type]) -> str:
-    return code_hash(TRAINER, parts)
+def training_hash(parts: Iterable[type], more: Iterable[str] = ()) -> str:
+    return code_hash([*TRAINER, *more], parts, without="replayed")  # only inference runs that method
 
 
 def installed_hash(plugins: Iterable[str]) -> str:
