@@ -56,6 +56,16 @@ def test_a_seeded_run_repeats_exactly_and_another_seed_does_not(data, unbroken):
     assert not same_weights(run(data, settings(seed=1))[0], unbroken[0])
 
 
+def test_a_short_run_skips_validations_that_outweigh_it_and_learns_the_same(data, unbroken, monkeypatch):
+    monkeypatch.setattr(loop, "FEW_IMAGES", 1)
+    monkeypatch.setattr(loop, "VALIDATION_PIXELS", 20 * data.size**2)  # earned by 40 images, or 10 steps
+
+    model, record = run(data)
+
+    assert [point.step for point in record.history] == [16, 24]
+    assert same_weights(model, unbroken[0])
+
+
 def test_the_result_is_the_best_on_validation(data, unbroken):
     model, record = unbroken
 

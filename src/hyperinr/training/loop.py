@@ -41,6 +41,8 @@ OnProgress = Callable[[TrainingRecord], None]
 BURST_STEPS = 8  # between looks at the loss and the clock, each of which makes a GPU wait
 CHECKPOINT_SECONDS = 60
 VALIDATION_PIXELS = 2**19
+FEW_IMAGES = 64  # a validation takes so many of any size, and is never skipped if it takes no more
+TRAINED_PER_VALIDATED = 2  # images; validation then takes about a tenth of the time at most
 LEAST_GAIN = 0.05  # dB over the start, which a bold fine-tune on pairs needs: less may be a loss elsewhere
 
 
@@ -161,7 +163,8 @@ class _Run:
                 self._burst(stepper, objective, stream)
                 # Stop early enough for the last validation to fit into a budget in minutes.
                 record.finished = self.budget.spent(record.steps, record.seconds + self.reserve) >= 1
-                if record.finished or self.budget.validations_due(record.steps, record.seconds) > validations:
+                is_due = self.budget.validations_due(record.steps, record.seconds) > validations
+                if record.finished or (is_due and self._has_earned_validation()):
                     self._validate()
                     self._save()
                     self._announce()
@@ -189,10 +192,21 @@ class _Run:
         clock = [now - self.began, 2 * (now - started + self.validation_seconds)]
         record.seconds, self.reserve = broadcast(torch.tensor(clock, device=self.model.device)).tolist()
 
+    @cached_property
+    def validation_images(self) -> int:
+        return min(max(VALIDATION_PIXELS // self.data.size**2, FEW_IMAGES), self.data.count("validation"))
+
+    def _has_earned_validation(self) -> bool:
+        """Short runs skip some. It goes by counts and not by the clock, so that a seeded run repeats."""
+        record = self.record
+        steps = record.steps - (record.history[-1].step if record.history else 0)
+        earned = steps * self.setup.train.batch_size // TRAINED_PER_VALIDATED
+        return self.validation_images <= max(earned, FEW_IMAGES)
+
     def _score(self) -> float:
         started = time.monotonic()
         self.model.eval()
-        psnr = score(self.model, self.data, "validation", max(VALIDATION_PIXELS // self.data.size**2, 64))
+        psnr = score(self.model, self.data, "validation", self.validation_images)
         self.model.train()
         self.validation_seconds = time.monotonic() - started
         return psnr

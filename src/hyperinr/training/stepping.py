@@ -32,7 +32,8 @@ class Stepper:
     ) -> None:
         self._accelerator, self._optimizer, self._batch_size = accelerator, optimizer, train.batch_size
         self._parameters = [parameter for parameter in objective.parameters() if parameter.requires_grad]
-        self._objective = accelerator.prepare(objective)
+        # For one process, `prepare` would only add autocast, and a second of imports.
+        self._objective = accelerator.prepare(objective) if accelerator.num_processes > 1 else objective
         self._tally = torch.zeros(2, 1 + len(objective.names), device=accelerator.device)
         # Several processes exchange gradients from Python hooks, which a graph would not replay.
         is_replayed = train.cuda_graphs and accelerator.num_processes == 1
@@ -52,7 +53,9 @@ class Stepper:
     ) -> Tensor:
         # Processes average their gradients, so a share of an uneven batch is weighed by its size.
         share = len(targets) * self._accelerator.num_processes / self._batch_size
-        loss, terms = self._objective(inputs, targets, views, kind)
+        with self._accelerator.autocast():
+            loss, terms = self._objective(inputs, targets, views, kind)
+        loss = loss.float()
         self._accelerator.backward(loss * share)
         for parameter in self._parameters:
             if parameter.grad is None:  # this step did not use it
