@@ -171,11 +171,12 @@ def _cut_batch(
     root: Path, files: Sequence[str | Pair], cutting: Cutting, scratch_file: Path, identify: Identify
 ) -> tuple[list[Cut], list[Skip]]:
     cuts, skipped, size, scale = [], [], cutting.size, cutting.pair_scale or 1
+    prefix = str(root / "_").removesuffix("_")  # spelt as `root / name` is, which is slower
     with scratch_file.open("wb") as images, scratch_file.with_suffix(INPUTS).open("wb") as inputs:
         for file in files:
             pair, name = (None, file) if isinstance(file, str) else (file, file.target)
             try:
-                pictures = read_pair(root, pair, scale) if pair else [read_picture(root / name)]
+                pictures = read_pair(root, pair, scale) if pair else [read_picture(prefix + name)]
             except HyperinrError as error:
                 reason = WRONG_SIZE if isinstance(error, WrongSize) else "unreadable"
                 skipped.append(Skip(name, reason, _relative(str(error), root, pair or [name])))

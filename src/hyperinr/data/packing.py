@@ -132,17 +132,14 @@ def _write_images(
     folder: Path,
     part: str,
 ) -> None:
+    dtype = np.dtype(f"uint{collection.depth}")
     # Plain writes, not a memory map: that would grow in memory, and crash the process on a full disk.
     with ExitStack() as stack:
         files = {split: stack.enter_context((folder / f"{split}{part}.npy").open("wb")) for split in SPLITS}
         starts: dict[str, int] = {}
         for split, file in files.items():
             shape = (counts[split], size, size, collection.channels)
-            header = {
-                "descr": np.dtype(f"uint{collection.depth}").str,
-                "fortran_order": False,
-                "shape": shape,
-            }
+            header = {"descr": dtype.str, "fortran_order": False, "shape": shape}
             np.lib.format.write_array_header_1_0(file, header)
             starts[split] = file.tell()
         next_row: dict[str, Iterator[int]] = {split: map(int, rows[split]) for split in SPLITS}
@@ -150,8 +147,8 @@ def _write_images(
             if entry.split is None:
                 continue
             images = _convert(images, collection)
-            wanted = (entry.count, size, size, collection.channels), f"uint{collection.depth}"
-            if (images.shape, images.dtype.name) != wanted:  # they would be written over their neighbours
+            wanted = (entry.count, size, size, collection.channels), dtype
+            if (images.shape, images.dtype) != wanted:  # they would be written over their neighbours
                 raise HyperinrError(
                     f"The source gave {entry.name} as {images.shape} {images.dtype}, "
                     f"not {wanted[0]} {wanted[1]}."

@@ -19,6 +19,7 @@ ROLE_WORD = re.compile(rf"\b(?:{'|'.join([*PLAIN.values(), *VAGUE.values()])})(?
 SCALE_FOLDER = re.compile(r"x\d\d?\b|\b\d\d?x\b")
 # As in DIV2K's 0001x2 and 0001x4m, and RealSR's 001_LR2.
 SCALE_SUFFIX = re.compile(r"(?:x\d\d?(?:[a-z]\d?)?|\b\d\d?x|(?<=\blr)\d)(?=(?: lr)?$)")
+ANY_SCALE = re.compile(r"x\d|\dx")
 
 
 class Pair(NamedTuple):
@@ -39,6 +40,8 @@ def match_names(names: Sequence[str], folders: Sequence[str] | None) -> tuple[li
 
     `folders` are patterns for the folders of inputs and of targets, in place of the usual words.
     """
+    if not (folders or any(map(_has_a_clue, {part for name in names for part in name.split("/")}))):
+        return [], {}
     parsed = {name: _parse(name, tuple(folders or ())) for name in names}
     targets = defaultdict(list)
     for name, (role, _, keys) in parsed.items():
@@ -57,6 +60,12 @@ def scale_marks(name: str) -> tuple[str, ...]:
     """The same for the inputs of one scale, where a folder holds several."""
     folder, _, file = name.rpartition("/")
     return *SCALE_FOLDER.findall(_words(folder)), *SCALE_SUFFIX.findall(_words(file.rpartition(".")[0]))
+
+
+def _has_a_clue(part: str) -> bool:
+    """Whether a folder's or file's name may give a role or a scale. Most do not, which this tells quickly."""
+    words = _words(part)
+    return bool(ROLE_WORD.search(words) or ANY_SCALE.search(words))
 
 
 def _parse(name: str, patterns: tuple[str, ...]) -> _Name:

@@ -128,6 +128,8 @@ def cropped(picture: Picture, height: int, width: int) -> Picture:
 
 def in_one_format(pixels: Sequence[np.ndarray]) -> list[np.ndarray]:
     """With the most channels and bits that any of them has."""
+    if len(pixels) == 1:
+        return list(pixels)
     dtype, channels = np.result_type(*pixels), max(one.shape[2] for one in pixels)
     widened = (one if one.dtype == dtype else one.astype(dtype) * 257 for one in pixels)
     return [np.broadcast_to(one, (*one.shape[:2], channels)) for one in widened]

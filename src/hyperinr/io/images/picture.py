@@ -50,6 +50,10 @@ class Picture:
     @property
     def is_grey(self) -> bool:
         """Whether no visible pixel has a hue, in one channel or in three equal ones."""
+        if self.alpha is None and self.pixels.size:  # one pixel is enough to tell most colour images
+            red, *others = self.pixels[self.size[0] // 2, self.size[1] // 2].tolist()
+            if others != [red] * len(others):
+                return False
         rows = max(1, BAND_PIXELS // max(1, self.size[1]))
         for top in range(0, self.size[0], rows):  # so that a colour photo is told by its first rows
             band = self.pixels[top : top + rows]

@@ -35,11 +35,10 @@ def read_picture(path: Path | str, source: object = None) -> Picture:
 
     Notes on the file name `source`, if it is a copy of one.
     """
-    file = Path(path)
-    try:
-        if not file.is_file():
-            raise HyperinrError("It is not a file." if file.exists() else "There is no such file.")
-        with file.open("rb") as stream:
+    try:  # without a Path, whose parsing shows in a folder of small files
+        if not os.path.isfile(path):  # noqa: PTH113
+            raise HyperinrError("It is not a file." if Path(path).exists() else "There is no such file.")
+        with open(path, "rb") as stream:  # noqa: PTH123
             return _read(stream, str(source or path), MAX_PIXELS)
     except (HyperinrError, OSError) as error:
         raise HyperinrError(f"Cannot read {path}: {getattr(error, 'strerror', None) or error}") from error
