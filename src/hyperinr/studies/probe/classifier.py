@@ -7,18 +7,30 @@ from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
+import torch
 from torch import Tensor
 from tqdm import tqdm
 
 from hyperinr.data.batches import PIXELS_AT_ONCE
 from hyperinr.data.prepared import PreparedData
 from hyperinr.errors import HyperinrError
+from hyperinr.models.devices import has_bfloat16
 from hyperinr.studies.probe import Probe
 from hyperinr.studies.probe.ridge import LinearMap, Moments
 
 ROWS_AT_ONCE = 2048
 Extractor = Callable[[Tensor], Tensor]
 """From images to (images, features)."""
+
+
+def in_mixed_precision(extract: Extractor, device: torch.device) -> Extractor:
+    """As networks are trained. It halves the time of a pass, which is most of a probe's."""
+
+    def mixed(images: Tensor) -> Tensor:
+        with torch.autocast(device.type, torch.bfloat16, enabled=has_bfloat16(device)):
+            return extract(images).float()
+
+    return mixed
 
 
 @dataclass(frozen=True)

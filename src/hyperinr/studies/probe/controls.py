@@ -8,9 +8,10 @@ from torch import Tensor
 from torch.nn import functional
 
 from hyperinr.inr.tiling import in_batches
+from hyperinr.models.devices import has_bfloat16
 from hyperinr.models.vectors import features, pooled
 from hyperinr.studies.probe import LinearProbe, Probe
-from hyperinr.studies.probe.classifier import Extractor, Probing, Task
+from hyperinr.studies.probe.classifier import Extractor, Probing, Task, in_mixed_precision
 from hyperinr.training.batches import stretched
 from hyperinr.training.setup import Setup
 from hyperinr.training.start import build_model, initialise
@@ -36,7 +37,7 @@ class Controls:
         self._components = torch.from_numpy(kept).flip(1).to(device)
 
     def probe(self, extract: Extractor, title: str) -> Probe:
-        return self._score(Probing(self._task, extract, title))
+        return self._score(Probing(self._task, in_mixed_precision(extract, self._device), title))
 
     def _score(self, probing: Probing) -> Probe:
         return probing.test(probing.fit(self._settings.regularisation))[0][0]
@@ -49,11 +50,13 @@ class Controls:
 
     def _pca(self, count: int) -> Probe | None:
         basis = self._components[:, :count].contiguous()
-        return self.probe(partial(self._projected, basis), "principal components") if basis.numel() else None
+        project = partial(self._projected, basis)  # in float32, or the strong components would drown the weak
+        return self._score(Probing(self._task, project, "principal components")) if basis.numel() else None
 
     def _random(self, width: int) -> Probe:
         basis = torch.randn(len(self._mean), width, generator=torch.Generator().manual_seed(0))
-        basis = basis.to(self._device)
+        # Cast once, where autocast would do so for each batch.
+        basis = basis.to(self._device, torch.bfloat16 if has_bfloat16(self._device) else torch.float32)
         return self.probe(lambda images: self._projected(basis, images).relu_(), "random features")
 
     def _convolved(self, width: int, cells: tuple[int, int]) -> Probe:

@@ -17,7 +17,7 @@ from hyperinr.models.hypernetwork import Hypernetwork
 from hyperinr.models.vectors import features, pooled, pooled_apart, pooled_cells, weight_grids
 from hyperinr.studies.probe import Layer, LinearProbe, ModelProbes, Probe, ProbeResults
 from hyperinr.studies.probe.ablation import ablate
-from hyperinr.studies.probe.classifier import Probing, Task
+from hyperinr.studies.probe.classifier import Probing, Task, in_mixed_precision
 from hyperinr.studies.probe.controls import Controls
 from hyperinr.studies.study import Context
 from hyperinr.training.record import TrainingRecord
@@ -101,11 +101,8 @@ def _probe_model(
     shares = [slice(*run) for run in pairwise(ends)]
 
     start = time.perf_counter()
-    probing = Probing(
-        task,
-        partial(features, model, what="weights", limit=limit, levels=model.levels),
-        f"the weights of {name}",
-    )
+    extract = partial(features, model, what="weights", limit=limit, levels=model.levels)
+    probing = Probing(task, in_mixed_precision(extract, model.device), f"the weights of {name}")
     whole = probing.fit(penalties)
     classifier_seconds = time.perf_counter() - start - probing.extraction_seconds
     by_layer = {
