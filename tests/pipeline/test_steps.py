@@ -63,7 +63,7 @@ def copy_of_the_package(tmp_path_factory):
         ("inr/backbones/relu.py", {"global-relu", *WITH_MODELS, "fit"}),
         ("inr/backbones/wire.py", set()),
         ("models/transformer.py", set()),
-        ("models/portable.py", set()),
+        ("models/portable.py", {"report"}),
         ("tasks/super_resolution.py", {"super-resolution", "superres"}),
         ("training/losses/l1.py", set()),
         ("training/budget.py", {*MODELS, *WITH_MODELS, "superres"}),
