@@ -16,7 +16,9 @@ run: $(VENV)/.runnable
 	@echo "The report is at $(CURDIR)/reports/index.html"
 
 test: install kfp-definitions
-	$(VENV)/bin/pytest -q -n 2 --dist loadfile
+	@# Tests start hundreds of processes, which under PYTHONDONTWRITEBYTECODE would each compile the source.
+	$(VENV)/bin/python -m compileall -q src
+	$(VENV)/bin/pytest -q -n 2 --dist loadfile --no-loadscope-reorder
 
 lint: install
 	$(VENV)/bin/ruff check .

@@ -1,3 +1,4 @@
+import importlib
 import os
 from pathlib import Path
 
@@ -16,6 +17,8 @@ os.environ.update(
     OMP_NUM_THREADS="1",
 )
 os.environ.pop("MLFLOW_TRACKING_URI", None)
+# DVC logs for good to the stdout of its first import, which must not be one that a test's capsys then closes.
+importlib.import_module("dvc")
 
 hypothesis_settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, max_examples=25

@@ -2,9 +2,11 @@
 
 import json
 import os
+import re
 import shutil
 import sys
 import venv
+from importlib import metadata
 from pathlib import Path
 
 import pytest
@@ -22,6 +24,19 @@ class CleanEnvironment:
     def __init__(self, folder):
         self.folder, self.bin = folder, folder / "venv" / "bin"
         venv.create(self.bin.parent, symlinks=True)
+
+    def borrow_torch(self):
+        """Link this environment's torch and CUDA, whose gigabytes take minutes to unpack."""
+        (packages,) = self.bin.parent.glob("lib/*/site-packages")
+        borrowed = {
+            Path(one.locate_file(file.parts[0]))
+            for one in metadata.distributions()
+            if re.fullmatch(r"torch|triton|(nvidia|cuda)[-_].*", one.name)
+            for file in one.files
+            if file.parts[0] != ".."
+        }
+        for path in borrowed:
+            (packages / path.name).symlink_to(path)
 
     def install(self, *arguments):
         pip = [sys.executable, "-m", "pip", "--python", self.bin / "python"]
@@ -44,7 +59,7 @@ class CleanEnvironment:
 @pytest.fixture
 def clean(tmp_path):
     yield CleanEnvironment(tmp_path)
-    shutil.rmtree(tmp_path / "venv")  # gigabytes
+    shutil.rmtree(tmp_path / "venv")  # a gigabyte
 
 
 def copy_checkout(folder):
@@ -72,6 +87,7 @@ def test_from_a_bare_wheel_to_a_whole_pipeline_and_an_upgrade_from_git(clean, tm
     fill(tmp_path / "photos", [*numbered(15, "cat/"), *numbered(15, "dog/")], height=48, width=64)
     (tmp_path / "photos/cat/broken.jpg").write_text("<html>")
 
+    clean.borrow_torch()
     clean.install(wheel)
     clean.run("hyperinr train photos -o model --preset smoke")
     clean.run("hyperinr encode photos/cat/0.png -o cat.inr --model model")
