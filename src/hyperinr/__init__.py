@@ -4,6 +4,7 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from hyperinr.api.loading import compress as compress
     from hyperinr.api.loading import fit as fit
     from hyperinr.api.loading import load as load
     from hyperinr.api.training import train as train
@@ -32,6 +33,7 @@ _MODULES = {
     "Source": "hyperinr.data.sources.source",
     "Study": "hyperinr.studies.study",
     "Task": "hyperinr.tasks.task",
+    "compress": "hyperinr.api.loading",
     "fit": "hyperinr.api.loading",
     "load": "hyperinr.api.loading",
     "refine": "hyperinr.fitting.refinement",

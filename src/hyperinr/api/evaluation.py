@@ -60,6 +60,11 @@ def plan_trials(
     upscalers = {name: model for name, model in models.items() if model.task.takes_pairs}
     if unknown := set(degradations) - DEGRADATIONS.keys():
         raise UsageError(f"There is no degradation {min(unknown)!r}; choose from {', '.join(DEGRADATIONS)}.")
+    if codecs := [name for name, model in models.items() if model.task.name == "compression"]:
+        raise UsageError(
+            f"{codecs[0]} is a codec, whose PSNR means nothing without its size. `hyperinr encode FOLDER` "
+            "gives both, and the study `compress` compares codecs."
+        )
     if (scales or degradations) and not upscalers:
         raise UsageError("--scale and --degrade are for super-resolution models, and none was given.")
     real = [(one, one) for one in pairs.by_scale] if pairs else []

@@ -1,4 +1,4 @@
-"""Loading a model by any of its names, and fitting one image."""
+"""Loading a model by any of its names, and fitting or compressing one image."""
 
 from collections.abc import Mapping
 from os import PathLike
@@ -6,13 +6,15 @@ from pathlib import Path
 from typing import Any
 
 from hyperinr.errors import require_extra
+from hyperinr.fitting import compression
 from hyperinr.fitting.choices import DEFAULT_BACKBONE, DEFAULT_OPTIMIZER, DEFAULT_STEPS
 from hyperinr.fitting.single_image import fit_image
 from hyperinr.inr.field import Field
+from hyperinr.models.codec.files import shipped_codec
 from hyperinr.models.devices import pick_device
 from hyperinr.models.folder import load_model
 from hyperinr.models.hypernetwork import Hypernetwork
-from hyperinr.models.shipped import DEFAULT_ENCODER
+from hyperinr.models.shipped import DEFAULT_CODEC, DEFAULT_ENCODER
 from hyperinr.pipeline import starts
 
 
@@ -48,6 +50,22 @@ def fit(
         seed=seed,
         progress=progress,
     ).field
+
+
+def compress(
+    image: Any,
+    *,
+    quality: float | None = None,
+    size: int | None = None,
+    refine: int = 0,
+    model: Hypernetwork | None = None,
+) -> Field:
+    """A field whose `save` writes a compressed file: at a `quality` from 1 to 100, or of at most `size` bytes.
+
+    `refine` steps then fit the latent to the image. `model` is a loaded codec; by default, the shipped one.
+    """
+    model = model or shipped_codec(DEFAULT_CODEC, pick_device("cpu"))
+    return compression.compress(model, image, quality=quality, size=size, refine=refine)
 
 
 def model_folder(model: str | PathLike[str]) -> Path:

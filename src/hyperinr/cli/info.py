@@ -13,6 +13,7 @@ from hyperinr.io.paths import refuse_url
 
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("target", metavar="FIELD|MODEL")
+    options.add_codec(parser)
     options.add_json(parser)
 
 
@@ -22,7 +23,7 @@ def run(args: Namespace) -> None:
     path = Path(args.target)
     if path.is_file() or (path.suffix.lower() == FIELD_SUFFIX and not path.is_dir()):
         refuse_url(args.target)
-        field = Field.load(path)
+        field = Field.load(path, model=args.model and load(args.model))
         record = {"kind": "field", **field.describe(), "bytes": path.stat().st_size}
         if field.mlp.lattice:  # `--json` keeps the value that `fit --backbone` takes
             record |= {"lattice": True} if args.json else {"backbone": field.mlp.title}

@@ -111,6 +111,12 @@ def add_model(parser: ArgumentParser, default: str | None) -> None:
     )
 
 
+def add_codec(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--model", metavar="M", help="the codec that wrote the file, unless it is a shipped one"
+    )
+
+
 def chosen_model(args: Namespace) -> "Hypernetwork":
     """The model of --model on the device of --device, in a process that is set up to run it."""
     from hyperinr.api.loading import load

@@ -17,6 +17,7 @@ from hyperinr.io.places import Place
 def add_arguments(parser: ArgumentParser) -> None:
     options.add_job(parser, "FIELD|FOLDER", "an image file, or a folder")
     sizes.add_size(parser)
+    options.add_codec(parser)
     parser.add_argument(
         "--crop", type=_crop, metavar="X,Y,W,H", help="render only this window, in output pixels"
     )
@@ -46,10 +47,11 @@ def run(args: Namespace) -> int:
 
     keep_freed_memory()
     device = pick_device(args.device)
+    model = options.chosen_model(args) if args.model else None
     announce(device)
 
     def read(file: Path, source: Place) -> tuple[Field, Size]:
-        field = Field.load(file, device)
+        field = Field.load(file, device, model=model)
         if len(field) > 1:
             raise HyperinrError(f"{source} holds {len(field)} images. Save each alone: field[i].save(path).")
         size = sizes.requested_size(args, field.size)

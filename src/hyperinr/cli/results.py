@@ -24,20 +24,28 @@ def conclude(args: Namespace, text: str, record: Mapping[str, Any], failures: Ma
     return 1 if failed else 0
 
 
-def conclude_plan(args: Namespace, plan: Plan, failures: Mapping[Place, str], device: object) -> int:
-    """End a job that writes one file for each input."""
+def conclude_plan(
+    args: Namespace,
+    plan: Plan,
+    failures: Mapping[Place, str],
+    device: object,
+    remark: str = "",
+    more: Mapping[str, Any] = {},
+) -> int:
+    """End a job that writes one file for each input. `remark` adds to the text, and `more` to the JSON."""
     if failures and not plan.is_folder:
         raise HyperinrError(*failures.values())
     written = [str(target) for source, target in plan.targets.items() if source not in failures]
     text = (
         f"Wrote {count(len(written), 'file')} to {args.output}" if plan.is_folder else f"Wrote {written[0]}"
     )
+    text += remark
     if plan.is_folder and not plan.overwrite and (replaced := len(plan.replacing - failures.keys())):
         text += f", replacing {replaced:,} out of date"
     if plan.kept:
         text += f"; kept {len(plan.kept):,} up to date"
     record = {"device": str(device), "written": written, "kept": [str(path) for path in plan.kept]}
-    return conclude(args, text, record, failures)
+    return conclude(args, text, {**record, **more}, failures)
 
 
 def show(args: Namespace, text: str, record: Mapping[str, Any]) -> None:

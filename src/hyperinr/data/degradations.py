@@ -12,6 +12,8 @@ from hyperinr.io.images.levels import FULL_RANGE, Levels
 from hyperinr.io.images.resizing import quantize, shrink
 
 KERNELS = ("bicubic", "box", "bilinear", "lanczos")
+MOST_NOISE = 4.0  # deviation, in 8-bit levels
+JPEG_QUALITIES = (60, 96)
 
 
 @dataclass(frozen=True)
@@ -46,6 +48,15 @@ DEGRADATIONS = {
     "noise3": Degradation(noise=3),
     **{kernel: Degradation(kernel) for kernel in KERNELS[1:]},
 }
+
+
+def random_degradation(random: np.random.Generator) -> Degradation:
+    """The flaws of real files: any kernel, perhaps with noise, and more often than not as a JPEG."""
+    return Degradation(
+        KERNELS[random.integers(len(KERNELS))],
+        noise=random.uniform(0, MOST_NOISE) if random.random() < 0.3 else 0,
+        jpeg=int(random.integers(*JPEG_QUALITIES)) if random.random() < 0.6 else None,
+    )
 
 
 def resample(images: Tensor, size: tuple[int, int], kernel: str, depth: int = 8) -> Tensor:

@@ -145,10 +145,11 @@ class Field(ABC):
         write_field(self, Path(path))
 
     @staticmethod
-    def load(path: str | PathLike[str], device: str | torch.device = "cpu") -> "Field":
+    def load(path: str | PathLike[str], device: str | torch.device = "cpu", *, model: Any = None) -> "Field":
+        """`model` is the loaded codec that wrote a compressed file, unless that is a shipped one."""
         from hyperinr.io.inr_files import read_field
 
-        return read_field(Path(path), torch.device(device))
+        return read_field(Path(path), torch.device(device), model)
 
     def describe(self) -> dict[str, Any]:
         """What the field is, and how many numbers it takes."""

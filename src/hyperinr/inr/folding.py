@@ -29,4 +29,4 @@ def fold(mlp: Mlp, hidden: Sequence[Tensor], head: Tensor, plan: AxisPlan) -> Te
 
 def paint_gaps(features: Tensor, kernel: Tensor, slots: int) -> Tensor:
     """(batch, features, rows, columns) to (batch, channels, (rows + 1) * slots, (columns + 1) * slots)."""
-    return functional.pixel_shuffle(functional.conv2d(features, kernel, padding=1), slots)
+    return functional.pixel_shuffle(functional.conv2d(features, kernel.to(features), padding=1), slots)

@@ -1,4 +1,4 @@
-""".inr files: a field with all that it needs to render. docs/formats.md describes them."""
+""".inr files: a compressed one, or a field with all that it needs to render. docs/formats.md describes them."""
 
 from dataclasses import asdict, replace
 from pathlib import Path
@@ -16,9 +16,14 @@ from hyperinr.inr.one_cell import OneCellField
 from hyperinr.inr.residual import ResidualField
 from hyperinr.inr.tiling import cover
 from hyperinr.inr.weights import GeneratedWeights, HeldWeights, is_shared
+from hyperinr.io.atomic import whole_file
+from hyperinr.io.compressed_files import MAGIC
 from hyperinr.io.images.limits import check_size
 from hyperinr.io.stored_appearance import pack_appearance, take_appearance
 from hyperinr.io.tensors import TensorFormat
+from hyperinr.models.codec.files import code_of, field_of, file_of
+from hyperinr.models.codec.quality import quality_of
+from hyperinr.models.hypernetwork import Hypernetwork
 from hyperinr.models.layers import CellDecoder, DecoderShape
 
 FORMAT = TensorFormat("field", version=4)
@@ -29,6 +34,10 @@ Header = dict[str, Any]
 
 
 def write_field(field: Field, path: Path) -> None:
+    if code_of(field):
+        with whole_file(path) as draft:
+            draft.write_bytes(file_of(field))
+        return
     tensors, header = _pack(field)
     if not all(tensor.isfinite().all() for tensor in tensors.values()):
         raise HyperinrError(f"The field holds numbers that are not finite, so {path} was not written.")
@@ -36,20 +45,29 @@ def write_field(field: Field, path: Path) -> None:
 
 
 def describe_field(field: Field) -> dict[str, Any]:
-    """With how many numbers its file keeps: for its images alone, and in all."""
-    (tensors, header), (_, rows, columns) = _pack(field), field.weights.grid
-    own = [tensors[name] for name in tensors.keys() & OWN_TENSORS]
-    own += [tensor for name, tensor in tensors.items() if name.startswith("layer.") and not is_shared(tensor)]
+    _, rows, columns = field.weights.grid
     return {
         "images": len(field),
         "width": field.size[1],
         "height": field.size[0],
         "channels": field.channels,
         "backbone": field.mlp.backbone.name,
-        "layout": "local" if header["cell"] else "global",
+        "layout": "local" if isinstance(field.network, GridField) else "global",
         "cells": rows * columns,
-        "residual": "base" in tensors,
+        "residual": isinstance(field, ResidualField) and field.bound is not None,
         "weights_per_image": field.weight_count,
+        **_describe_file(field),
+    }
+
+
+def _describe_file(field: Field) -> dict[str, Any]:
+    """A compressed one's model and quality. For another, the numbers kept for its images alone, and in all."""
+    if code := code_of(field[0]):
+        return {"model": code.model, "quality": round(quality_of(code.level), 1)}
+    tensors = _pack(field)[0]
+    own = [tensors[name] for name in tensors.keys() & OWN_TENSORS]
+    own += [tensor for name, tensor in tensors.items() if name.startswith("layer.") and not is_shared(tensor)]
+    return {
         "image_numbers": sum(tensor.numel() for tensor in own),
         "stored_numbers": sum(tensor.numel() for name, tensor in tensors.items() if name != "profile"),
     }
@@ -95,7 +113,13 @@ def _compact(tensor: Tensor) -> Tensor:
     return tensor.half() if is_exact else tensor
 
 
-def read_field(path: Path, device: torch.device) -> Field:
+def read_field(path: Path, device: torch.device, model: Hypernetwork | None = None) -> Field:
+    if not (model is None or isinstance(model, Hypernetwork)):
+        raise UsageError("model must be a loaded model: give hyperinr.load(MODEL).")
+    if path.is_file():
+        with path.open("rb") as file:
+            if file.read(len(MAGIC)) == MAGIC:
+                return field_of(MAGIC + file.read(), str(path), device, model)
     with FORMAT.read(path) as (tensors, header):
         size, cell = (int(header["size"][0]), int(header["size"][1])), header["cell"]
         check_size(*size)

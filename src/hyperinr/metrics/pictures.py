@@ -53,6 +53,7 @@ def compare_pictures(
     luma: bool = False,
     border: int = 0,
     device: torch.device | str = "cpu",
+    with_ssim: bool = True,
 ) -> tuple[float, float | None]:
     """PSNR, and SSIM if its window fits. Transparent pictures are compared as they look over black."""
     if result.size != reference.size:
@@ -73,10 +74,10 @@ def compare_pictures(
             scored_part(_over_black(p, window, channels).to(device), luma=luma) for p in (result, reference)
         )
         squared_error += (x - y)[:, :, :rows].square().mean((0, 1, 3)).sum().item()
-        if x.shape[2] > overlap:
+        if with_ssim and x.shape[2] > overlap:
             similarity += ssim(x, y).item() * (x.shape[2] - overlap)
     psnr = psnr_from_mse(torch.tensor(squared_error / height)).item()
-    return psnr, similarity / (height - overlap) if min(height, width) > overlap else None
+    return psnr, similarity / (height - overlap) if with_ssim and min(height, width) > overlap else None
 
 
 def _sizes(result: Picture, reference: Picture) -> str:

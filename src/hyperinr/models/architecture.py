@@ -39,6 +39,8 @@ class Architecture:
         task = Task.registry.find(keys.pop("task", "reconstruction"), f"{where}task")
         backbone = Backbone.registry.find(backbone_keys.pop("kind", "siren"), f"{where}backbone.kind")
         layouts = Hypernetwork.registry
+        if task.needs_own_model and not layouts.get(f"{layout}/{task.name}"):
+            raise UsageError(f"{where}layout: there is no {layout} hypernetwork for {task.name}; use local")
         model = (
             layouts.get(f"{layout}/{task.name}")
             or (layouts.get(f"{layout}/residual") if task.is_residual else None)

@@ -4,11 +4,17 @@ import ctypes
 import os
 import platform
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from pathlib import Path
 
 import torch
 
 from hyperinr.errors import HyperinrError, UsageError
+
+FLOAT32_VARIABLE = "HYPERINR_FLOAT32"
+_float32 = ContextVar("float32", default=False)
 
 
 def pick_device(name: str | torch.device = "auto") -> torch.device:
@@ -58,6 +64,25 @@ def has_bfloat16(device: torch.device) -> bool:
     if device.type == "cuda":
         return torch.cuda.is_bf16_supported(including_emulation=False)
     return bool(torch.cpu._is_avx512_bf16_supported() or torch.cpu._is_amx_tile_supported())
+
+
+@contextmanager
+def in_float32() -> Iterator[None]:
+    token = _float32.set(True)
+    try:
+        yield
+    finally:
+        _float32.reset(token)
+
+
+@contextmanager
+def inference_precision(weight: torch.Tensor) -> Iterator[torch.dtype]:
+    """For layers that bear bfloat16. They use it in training, and when frozen on a CPU that has it."""
+    kind = weight.device.type
+    is_wanted = not (_float32.get() or os.environ.get(FLOAT32_VARIABLE) or weight.requires_grad)
+    is_low = torch.is_autocast_enabled(kind) or (is_wanted and kind == "cpu" and has_bfloat16(weight.device))
+    with torch.autocast(kind, torch.bfloat16, enabled=is_low):
+        yield torch.bfloat16 if is_low else torch.float32
 
 
 def keep_freed_memory() -> None:

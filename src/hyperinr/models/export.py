@@ -14,6 +14,7 @@ from torch import Tensor
 from hyperinr.errors import UsageError, require_extra
 from hyperinr.io.atomic import whole_file
 from hyperinr.io.images.resizing import resize
+from hyperinr.models.devices import in_float32
 from hyperinr.models.hypernetwork import Hypernetwork
 from hyperinr.models.layers import GridHypernetwork
 from hyperinr.models.pictures import render_like
@@ -30,6 +31,8 @@ def export_onnx(model: Hypernetwork, path: str | PathLike[str], scale: float | N
 
     An upscaler's `scale` is by default its highest. Returns the largest error found, in 8-bit levels.
     """
+    if model.task.name == "compression":
+        raise UsageError("A codec needs a range coder, which ONNX lacks, so it cannot be exported.")
     if not isinstance(model, GridHypernetwork):
         raise UsageError(
             f"A {model.name} model takes one size of image, and cannot be exported: use a local one."
@@ -41,7 +44,7 @@ def export_onnx(model: Hypernetwork, path: str | PathLike[str], scale: float | N
     whole = _whole_scale(model, scale)
     require_extra("onnx", "onnx", "onnxruntime")
     frozen = copy.deepcopy(model).cpu().requires_grad_(False).eval()
-    with torch.no_grad(), torch.autocast("cpu", enabled=False):
+    with torch.no_grad(), torch.autocast("cpu", enabled=False), in_float32():
         network = Portable(frozen, whole)
         try:
             graph = traced(network)

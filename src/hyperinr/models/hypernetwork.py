@@ -144,6 +144,10 @@ class Hypernetwork(nn.Module):
         """The terms that `own_losses` names, beside those of the settings."""
         return []
 
+    def validated(self, images: Tensor) -> Field:
+        """`forward` for the score that picks checkpoints and champions."""
+        return self.forward(images)
+
     def fold_weights(self, grids: list[Tensor]) -> list[Tensor]:
         """The first step in pooling weights, (batch, numbers, rows, columns) a layer, for a probe."""
         return grids
@@ -177,9 +181,15 @@ class Hypernetwork(nn.Module):
         Each image's levels are measured, unless all are patches of data whose `levels` are given.
         With a `mask`, it sees only the pixels where that is True.
         """
+        return self.through(super().__call__, images, levels, mask)
+
+    def through(
+        self, forward: Callable[[Tensor], Field], images: Any, levels: Levels | None, mask: Any = None
+    ) -> Field:
+        """A call, with all that it does before and after `forward`."""
         stretched, table, appearance = self._admit(images, levels, mask)
         seen = stretched if table is None else bounded(stretched)
-        field = super().__call__(seen if mask is None or self.task.has_holes else filled(seen))
+        field = forward(seen if mask is None or self.task.has_holes else filled(seen))
         if table is not None and (hot := (stretched - seen).nan_to_num()).any():
             field = on_top_of(field, hot)  # they pass by the network
         return replace(field, levels=table, appearance=appearance)

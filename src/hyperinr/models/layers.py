@@ -1,5 +1,6 @@
 """What the hypernetworks of grid fields share: convolutional blocks, and a decoder of the cells' weights."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import ClassVar
 
@@ -57,6 +58,7 @@ class DecoderShape:
     outputs: int
     """Weights of one cell."""
     dense: bool = False
+    coarse_blocks: int = 0
 
     @property
     def window(self) -> int:
@@ -81,6 +83,7 @@ class CellDecoder(nn.Module):
         super().__init__()
         self.shape, self.cell = shape, shape.cell
         self.halo = shape.blocks + 1  # the cells around its own that a cell's weights depend on
+        self.period = 1  # a window of the latent must begin at a multiple of this
         self.build()
 
     def build(self) -> None:
@@ -91,16 +94,16 @@ class CellDecoder(nn.Module):
 
     def window(self, latent: Tensor, rows: slice, columns: slice) -> Tensor:
         """The deltas of these cells, from only the part of the latent that reaches them."""
-        per_vector = self.shape.patch // self.cell
-        deltas = convolve_window(
-            lambda part: self(part).movedim(3, 1), latent, (rows, columns), self.halo, outputs=per_vector
-        )
-        return deltas.movedim(1, 3)
+        return self.in_window(lambda part: self(part).movedim(3, 1), latent, rows, columns).movedim(1, 3)
+
+    def in_window(self, network: Callable[[Tensor], Tensor], latent: Tensor, *window: slice) -> Tensor:
+        cells = self.period * self.shape.patch // self.cell
+        return convolve_window(network, latent, window, self.halo, inputs=self.period, outputs=cells)
 
     def factors(self, latent: Tensor, rows: slice, columns: slice, base: Tensor) -> Factors | None:
         return None
 
-    def over_windows(self, pixels: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
+    def over_windows(self, pixels: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
         """A linear layer on `windows_of(pixels)`, as a convolution: (batch, outputs, rows, columns)."""
         channels, margin = self.shape.channels, self.shape.margin
         padded = functional.pad(pixels, [margin] * 4, mode="replicate")

@@ -14,23 +14,10 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from hyperinr.inr.cuda_graphs import constant
+from hyperinr.models.cosines import cosines, lapping
 
 PARTS = 4
 COSINES_PER_COMPONENT = 4.5
-
-
-def _cosines(length: int, shift: float = 0.0) -> Tensor:
-    """The orthonormal DCT-II, or DCT-IV with a shift of 0.5."""
-    steps = torch.arange(length, dtype=torch.float64)
-    return functional.normalize((math.pi / length * torch.outer(steps + shift, steps + 0.5)).cos(), dim=1)
-
-
-def _lapping(half: int) -> Tensor:
-    """The pre-filter of Tran, Liang and Tu (2003), for `half` pixels on each side of a border."""
-    same = torch.eye(half, dtype=torch.float64)
-    butterfly = torch.cat([torch.cat([same, same.flip(0)], 1), torch.cat([same.flip(0), -same], 1)])
-    twist = (_cosines(half).T @ _cosines(half, 0.5)).flip(0, 1)
-    return butterfly @ torch.block_diag(same, twist) @ butterfly / 2
 
 
 @constant
@@ -38,8 +25,8 @@ def _axis_matrix(length: int, patch: int, device: torch.device) -> Tensor:
     """Lapping, then each patch's cosine transform, along one axis."""
     matrix, half = torch.eye(length, dtype=torch.float64), patch // 4
     for border in range(patch, length, patch):
-        matrix[border - half : border + half, border - half : border + half] = _lapping(half)
-    return (_cosines(patch) @ matrix.view(-1, patch, length)).flatten(0, 1).to(device, torch.float32)
+        matrix[border - half : border + half, border - half : border + half] = lapping(half)
+    return (cosines(patch) @ matrix.view(-1, patch, length)).flatten(0, 1).to(device, torch.float32)
 
 
 class PatchTransform(nn.Module):
@@ -81,7 +68,7 @@ class PatchTransform(nn.Module):
     def lapping(self) -> Tensor:
         """(patch, patch): the lapping of the pixels from one patch's middle to the next."""
         untouched = torch.eye(self.patch // 2 - self.patch // 4)
-        return torch.block_diag(untouched, _lapping(self.patch // 4).float(), untouched)
+        return torch.block_diag(untouched, lapping(self.patch // 4).float(), untouched)
 
     def fit(self, batches: Callable[[], Iterable[Tensor]]) -> None:
         """Choose the cosines, then the components, in two passes over batches of centred images."""

@@ -10,7 +10,6 @@ from torch.nn import functional
 from hyperinr.errors import UsageError
 from hyperinr.inr.blending import plan_axis
 from hyperinr.inr.folding import fold, paint_gaps
-from hyperinr.inr.weights import with_ones
 from hyperinr.io.images.resizing import resize
 from hyperinr.models.hypernetwork import Hypernetwork, bounded
 from hyperinr.models.layers import INPUT_GAIN, OUTPUT_GAIN, GridHypernetwork
@@ -80,7 +79,7 @@ def features_of(model: Hypernetwork) -> Features:
 @features_of.register
 def _of_upscaler(model: LocalUpscaler) -> Features:
     decoder = model.decoder
-    return lambda images: with_ones(decoder.hidden(model.to_latent(images))), decoder.head_on(model.base[-1])
+    return lambda images: decoder.features(model.to_latent(images)), decoder.head_on(model.base[-1])
 
 
 @features_of.register

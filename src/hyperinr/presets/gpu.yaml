@@ -4,12 +4,11 @@ project: gpu
 data: {source: cifar10}
 
 models:
+  latent-384-8min:
+    <<: &large {patch: 32, latent: 384, width: 128, blocks: 10, encoder_blocks: 10}
+    train: {minutes: 8, batch_size: 128, learning_rate: 0.004, turns: true}
   latent-384:
-    patch: 32
-    latent: 384
-    width: 128
-    blocks: 10
-    encoder_blocks: 10
+    <<: *large
     train: {minutes: 0.5, batch_size: 128, learning_rate: 0.005}
   latent-384-15s:
     patch: 32

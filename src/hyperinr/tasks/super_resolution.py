@@ -7,15 +7,12 @@ import numpy as np
 import pydantic
 from torch import Tensor
 
-from hyperinr.data.degradations import KERNELS, Degradation
+from hyperinr.data.degradations import random_degradation
 from hyperinr.io.images.levels import Levels
 from hyperinr.io.images.resizing import shrink
 from hyperinr.registry import register
 from hyperinr.settings.model import TrainSettings
 from hyperinr.tasks.task import Task
-
-MOST_NOISE = 4.0  # deviation, in 8-bit levels
-JPEG_QUALITIES = (60, 96)
 
 
 @register("super_resolution")
@@ -65,17 +62,8 @@ class SuperResolution(Task):
         size = inputs.shape[2], inputs.shape[3]
         for row, random in enumerate(randoms if train.spoiled else ()):
             if random.random() < train.spoiled:
-                inputs[row] = _random_degradation(random)(targets[row, None], size, random, levels)[0]
+                inputs[row] = random_degradation(random)(targets[row, None], size, random, levels)[0]
         return inputs
 
     def as_scored(self, result: Tensor, levels: Levels) -> Tensor:
         return levels.quantize(result)
-
-
-def _random_degradation(random: np.random.Generator) -> Degradation:
-    """The flaws of real files: any kernel, perhaps with noise, and more often than not as a JPEG."""
-    return Degradation(
-        KERNELS[random.integers(len(KERNELS))],
-        noise=random.uniform(0, MOST_NOISE) if random.random() < 0.3 else 0,
-        jpeg=int(random.integers(*JPEG_QUALITIES)) if random.random() < 0.6 else None,
-    )

@@ -25,6 +25,10 @@ class Task(Section):
     """Those of `settings.model.SPECIAL_TRAIN_KEYS` that it heeds."""
     error_floor: ClassVar[float] = 1e-5
     """50 dB. Below it, an image that is already right would drown the others' gradients."""
+    loss: ClassVar[str] = "log_mse"
+    """The term that stands in place of the default loss."""
+    needs_own_model: ClassVar[bool] = False
+    """Whether only a hypernetwork that is registered as `LAYOUT/TASK` can do it."""
     is_residual: ClassVar[bool] = False
     """Whether the weights draw a correction to the input, which starts at zero, and not the image."""
     has_holes: ClassVar[bool] = False

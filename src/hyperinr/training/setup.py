@@ -25,6 +25,9 @@ class Setup:
         Real pairs decide the scale of a task that takes them, and their inputs are not spoiled further.
         """
         architecture = Architecture.parse(settings.model_dump(exclude={"train"}), where)
+        if settings.train.loss == TrainSettings.model_fields["loss"].default:
+            train = settings.train.model_copy(update={"loss": {architecture.task.loss: {}}})
+            settings = settings.model_copy(update={"train": train})
         losses = {
             name: Loss.registry.find(name, f"{where}train.loss").parse(keys, f"{where}train.loss.{name}.")
             for name, keys in settings.train.terms.items()

@@ -28,7 +28,9 @@ def predict(model: Hypernetwork, data: ImageSet, split: str, rows: Rows, scale: 
             torch.default_generator.manual_seed(0)
             inputs, target = model.task.pair(data.batch(split, rows), scale, data.levels)
     inputs, target = inputs.to(model.device), target.to(model.device)
-    return model.task.as_scored(render_like(model(inputs, data.levels), target), data.levels), target
+    return model.task.as_scored(
+        render_like(model.through(model.validated, inputs, data.levels), target), data.levels
+    ), target
 
 
 def score(model: Hypernetwork, data: ImageSet, split: str, limit: int | None = None) -> float:

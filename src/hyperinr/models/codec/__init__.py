@@ -1,0 +1,1 @@
+"""The codec: the `local` hypernetwork of the task `compression`."""
