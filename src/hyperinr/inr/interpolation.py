@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 import torch
 from torch import Tensor
+from torch.nn import functional
 
 from hyperinr.inr.cuda_graphs import constant
 
@@ -37,16 +38,20 @@ def bicubic_window(
     columns: range,
 ) -> Tensor:
     """These rows and columns of images resized from `source` to `size`; `read` gives the pixels it needs."""
-    read_rows, down = _matrix(rows, size[0], source[0], device)
-    read_columns, across = _matrix(columns, size[1], source[1], device)
-    pixels = read(read_rows, read_columns).contiguous()
-    with torch.autocast(device.type, enabled=False):
-        return down @ (pixels @ across.T)
+    read_rows, *down = _plan(rows, size[0], source[0], device)
+    read_columns, *across = _plan(columns, size[1], source[1], device)
+    pixels = read(read_rows, read_columns).permute(3, 2, 0, 1)
+    for index, weights in across, down:
+        # A weighted sum of a few rows, in one pass. The result is channels-last.
+        sums = functional.embedding_bag(index, pixels.flatten(1).contiguous(), mode="sum", per_sample_weights=weights.to(pixels.dtype))
+        pixels = sums.unflatten(1, pixels.shape[1:]).transpose(0, 1)
+    return pixels.permute(2, 3, 1, 0)
 
 
 @constant
-def _matrix(run: range, output: int, source: int, device: torch.device) -> tuple[range, Tensor]:
+def _plan(run: range, output: int, source: int, device: torch.device) -> tuple[range, Tensor, Tensor]:
+    """The pixels to read, and the `_taps` among them."""
     centres = (torch.arange(run.start, run.stop, dtype=torch.float64) + 0.5) * source / output
     index, weights = _taps(centres, source, stretch=max(source / output, 1))
     read = range(int(index.min()), int(index.max()) + 1)
-    return read, torch.zeros(len(run), len(read)).scatter_add(1, index - read.start, weights).to(device)
+    return read, (index - read.start).to(device), weights.to(device)

@@ -38,7 +38,10 @@ class ResidualField(Field):
         return replace(self, inner=self.inner.with_layers(layers, mlp))
 
     def squash(self, values: Tensor) -> Tensor:
-        return values if self.bound is None else self.bound * values.tanh()
+        if self.bound is None:
+            return values
+        # This is tanh, whose own kernel is several times slower on AMD's CPUs.
+        return (2 * values).sigmoid_().sub(0.5).mul_(2 * self.bound)
 
     def values_at(self, coords: Tensor) -> Tensor:
         pixels = (coords + 1) / 2 * coords.new_tensor(self.size[::-1])
