@@ -17,7 +17,7 @@ DECIBELS = 30, 34, 38, 42
 
 
 def compile_parts():
-    """Fusing the elementwise work speeds up a GPU. The parts repeat, so they compile quicker than the whole."""
+    """Fusing elementwise work speeds up a GPU. The parts repeat, so they compile sooner than the whole."""
     flat = torch.compile(symbols.quantise, dynamic=True)
     local_codec.quantise = lambda *parts: [
         one.view(parts[0].shape) for one in flat(*(part.flatten() for part in parts))

@@ -21,6 +21,7 @@ CASES += [
     for layout in hyperinr.Hypernetwork.registry.names()
     if layout not in ("local", "global")
 ]
+CASES += [("codec", "siren")]
 
 
 @pytest.fixture(scope="module")
@@ -32,9 +33,8 @@ def images(smoke_data):
 def model(request, images):
     """Trained from random weights, so that no closed form does the learning for it."""
     layout, kind = request.param
-    entry = Architecture.parse(
-        {"layout": layout, "backbone": {"kind": kind, "depth": 2}, **SMALL}, strict=False
-    )
+    chosen = {"task": "compression"} if layout == "codec" else {"layout": layout}
+    entry = Architecture.parse({**chosen, "backbone": {"kind": kind, "depth": 2}, **SMALL}, strict=False)
     train = {"steps": 64, "batch_size": 16, "learning_rate": 0.004, "warm_up_steps": 5, "init": "random"}
     return hyperinr.train(entry.dump() | {"train": train}, images[8:], validation=images[:8], device="cpu")
 
@@ -61,12 +61,14 @@ def test_it_renders_alike_in_tiles_and_at_points(model, images):
 def test_it_and_its_fields_save_and_load(model, images, tmp_path):
     expected = model(images[:2], model.levels).render()
     model.save(tmp_path / "model")
-    model(images[:2], model.levels).save(tmp_path / "a.inr")
+    model(images[:2], model.levels)[1].save(tmp_path / "a.inr")
 
     loaded = hyperinr.load(tmp_path / "model")
 
     torch.testing.assert_close(loaded.generate(loaded.encode(images[:2])).render(), expected)
-    torch.testing.assert_close(hyperinr.Field.load(tmp_path / "a.inr").render(), expected, atol=5e-3, rtol=0)
+    torch.testing.assert_close(
+        hyperinr.Field.load(tmp_path / "a.inr", model=loaded).render(), expected[1:], atol=5e-3, rtol=0
+    )
 
 
 def test_refinement_gains_and_reports_the_error_of_its_render(model, images):

@@ -20,6 +20,7 @@ KINDS = [
     {"layout": "transformer"},
     {"task": "super_resolution"},
     {"task": "super_resolution", "scale": 4, "lowest_scale": 2},
+    {"task": "super_resolution", "dense": True, "coarse_blocks": 1},
     {"features": True, "cell": 8, "backbone": {"width": 85, "frequency": 20}},
 ]
 
@@ -112,3 +113,15 @@ def test_refinement_gains_as_on_a_cpu_and_its_field_is_saved(make_model, smoke_d
         scores.append(psnr(hyperinr.Field.load(tmp_path / f"{device}.inr").render(), images))
 
     torch.testing.assert_close(*scores, atol=1.0, rtol=0)
+
+
+def test_a_codec_trains_and_its_files_decode_on_the_other_device(smoke_data, tmp_path):
+    model, record = run(smoke_data, {"task": "compression"})
+    model.save(tmp_path / "model")
+    image, on_cpu = PreparedData.open(smoke_data).batch("test", slice(1)), hyperinr.load(tmp_path / "model")
+
+    for writer, reader in (model, on_cpu), (on_cpu, model):
+        (field := writer(image)).save(tmp_path / "a.inr")
+        loaded = hyperinr.Field.load(tmp_path / "a.inr", model=reader)
+        torch.testing.assert_close(loaded.render().cpu(), field.render().cpu(), atol=4e-3, rtol=0)
+    assert record.best_psnr > record.start_psnr

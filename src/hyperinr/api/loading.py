@@ -60,7 +60,7 @@ def compress(
     refine: int = 0,
     model: Hypernetwork | None = None,
 ) -> Field:
-    """A field whose `save` writes a compressed file: at a `quality` from 1 to 100, or of at most `size` bytes.
+    """A field whose `save` writes a compressed file, at a `quality` from 1 to 100 or within `size` bytes.
 
     `refine` steps then fit the latent to the image. `model` is a loaded codec; by default, the shipped one.
     """

@@ -60,7 +60,12 @@ class GridField(Field):
             return super()._render_tile(size, rows, columns)
         features, head = factors
         kernel = fold(self.mlp_at(size), self.weights.layers[:-1], head, down)
-        return _planned_pixels(paint_gaps(features, kernel, down.slots), down, across)
+        pixels = paint_gaps(features, kernel, down.slots)[:, :, down.pixels, across.pixels]
+        # As `_planned_pixels`, along whole rows: torch is slow to broadcast over a few channels.
+        values = pixels.permute(0, 2, 3, 1).flatten(2).float() / across.coverage.repeat_interleave(
+            self.channels
+        )
+        return values.div_(down.coverage[:, None]).unflatten(2, (-1, self.channels)).permute(0, 3, 1, 2)
 
     def _plans(self, size: Size, rows: range, columns: range) -> tuple[AxisPlan, AxisPlan]:
         down = plan_axis(rows, size[0], self.size[0], self.cell, self.device)

@@ -43,7 +43,9 @@ def bicubic_window(
     pixels = read(read_rows, read_columns).permute(3, 2, 0, 1)
     for index, weights in across, down:
         # A weighted sum of a few rows, in one pass. The result is channels-last.
-        sums = functional.embedding_bag(index, pixels.flatten(1).contiguous(), mode="sum", per_sample_weights=weights.to(pixels.dtype))
+        sums = functional.embedding_bag(
+            index, pixels.flatten(1).contiguous(), mode="sum", per_sample_weights=weights.to(pixels.dtype)
+        )
         pixels = sums.unflatten(1, pixels.shape[1:]).transpose(0, 1)
     return pixels.permute(2, 3, 1, 0)
 

@@ -61,7 +61,8 @@ def unpack(file: bytes, name: str) -> Compressed:
             raise ValueError("it is cut short, or its checksum does not match")
         if (version := HEAD.unpack_from(content)[1]) > VERSION:
             raise HyperinrError(
-                f"{name} has compressed format {version}, and this hyperinr reads up to {VERSION}: upgrade hyperinr."
+                f"{name} has compressed format {version}, and this hyperinr reads up to {VERSION}: "
+                "upgrade hyperinr."
             )
         return _unpack(content)
     except (struct.error, zlib.error, IndexError, ValueError) as error:

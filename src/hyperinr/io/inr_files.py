@@ -1,4 +1,4 @@
-""".inr files: a compressed one, or a field with all that it needs to render. docs/formats.md describes them."""
+""".inr files: a compressed one, or a field with all that it needs to render. See docs/formats.md."""
 
 from dataclasses import asdict, replace
 from pathlib import Path
@@ -61,7 +61,7 @@ def describe_field(field: Field) -> dict[str, Any]:
 
 
 def _describe_file(field: Field) -> dict[str, Any]:
-    """A compressed one's model and quality. For another, the numbers kept for its images alone, and in all."""
+    """A compressed one's model and quality. For another, the numbers of its images alone, and in all."""
     if code := code_of(field[0]):
         return {"model": code.model, "quality": round(quality_of(code.level), 1)}
     tensors = _pack(field)[0]

@@ -9,9 +9,11 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from hyperinr.inr.field import Field, Size
+from hyperinr.inr.folding import shuffle_pixels
 from hyperinr.inr.grid import GridField
 from hyperinr.inr.tiling import convolve_window, cover
 from hyperinr.inr.weights import Factors, GeneratedWeights
+from hyperinr.models.fused import convolve
 from hyperinr.models.hypernetwork import Hypernetwork
 from hyperinr.models.pointwise import Pointwise
 from hyperinr.registry import Registry
@@ -34,6 +36,16 @@ class ResidualBlock(nn.Module):
 
     def forward(self, features: Tensor) -> Tensor:
         return self.mix(self.expand(self.gather(features))).add_(features)
+
+
+class Upsampling(nn.Conv2d):
+    """To twice the resolution, with no bias."""
+
+    def __init__(self, inputs: int, outputs: int) -> None:
+        super().__init__(inputs, 4 * outputs, 1, bias=False)
+
+    def forward(self, features: Tensor) -> Tensor:
+        return shuffle_pixels(convolve(features, self.weight, None), 2)
 
 
 @torch.no_grad()

@@ -72,7 +72,7 @@ class LocalCodec(Hypernetwork):
         return self.estimated(images, fineness)[0]
 
     def validated(self, images: Tensor) -> Field:
-        """At `VALIDATED_RATE`, since all codecs score about alike at one quality. Secants find each image's."""
+        """At `VALIDATED_RATE`, which secants find for each image: at one quality, all codecs score alike."""
         fineness = images.new_zeros(len(images), 1, 1, 1)
         earlier, slope = None, torch.full_like(fineness, GROWTH)
         for _ in range(SECANTS):

@@ -12,12 +12,14 @@ from torch.nn import functional
 
 from hyperinr.inr.weights import Factors, with_ones
 from hyperinr.models.devices import inference_precision
+from hyperinr.models.fused import convolve
 from hyperinr.models.layers import (
     INPUT_GAIN,
     OUTPUT_GAIN,
     CellDecoder,
     DecoderShape,
     GridHypernetwork,
+    Upsampling,
     shrunk,
 )
 from hyperinr.registry import register
@@ -55,7 +57,8 @@ class DetailBlock(nn.Module):
     def forward(self, features: Tensor) -> Tensor:
         assert self.gather.bias is not None
         at_rest = (self.mix.weight.flatten(1) * self.gather.bias.relu()).sum(dim=1)
-        return functional.conv2d(self.gather(features).relu_(), self.mix.weight, -at_rest).add_(features)
+        gathered = convolve(features, self.gather.weight, self.gather.bias, relu=True)
+        return convolve(gathered, self.mix.weight, -at_rest, plus=features)
 
 
 @register("details")
@@ -73,8 +76,7 @@ class DetailDecoder(PixelDecoder):
         self.coarse = nn.Sequential(
             nn.Conv2d(width, 2 * width, 2, stride=2, bias=False),
             *(DetailBlock(2 * width) for _ in range(shape.coarse_blocks)),
-            shrunk(nn.Conv2d(2 * width, 4 * width, 1, bias=False), 0.3),
-            nn.PixelShuffle(2),
+            shrunk(Upsampling(2 * width, width), 0.3),
         )
         self.head = shrunk(nn.Conv2d(width, shape.outputs, 1, bias=False), 0.01)
         self.halo += 2 * shape.coarse_blocks + 1

@@ -7,8 +7,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from hyperinr.models.fused import HAS_ONEDNN, is_plain_inference
+
 FEWEST_PRODUCTS = 2**20  # below this, oneDNN takes longer to start than MKL takes to finish
-HAS_ONEDNN = torch.backends.mkldnn.is_available()
 
 
 class Pointwise(nn.Conv2d):
@@ -18,7 +19,8 @@ class Pointwise(nn.Conv2d):
 
     def forward(self, features: Tensor) -> Tensor:
         weight, bias = self.weight, self.bias
-        if not _is_plain_inference(features, weight):
+        is_float32 = features.dtype == torch.float32 and not torch.is_autocast_enabled("cpu")
+        if not (is_float32 and is_plain_inference(features, weight)):
             sums = functional.conv2d(features, weight, bias)
             return sums.relu_() if self.relu else sums
         rows, weight = features.permute(0, 2, 3, 1), weight.flatten(1)
@@ -27,13 +29,3 @@ class Pointwise(nn.Conv2d):
             return fused(rows, weight, bias, "relu" if self.relu else "none", [], "").permute(0, 3, 1, 2)
         sums = functional.linear(rows, weight, bias).permute(0, 3, 1, 2)
         return sums.relu_() if self.relu else sums
-
-
-def _is_plain_inference(features: Tensor, weight: Tensor) -> bool:
-    """Float32 on a CPU, with nothing that records the operations: oneDNN's have no gradient or export."""
-    return (
-        features.is_cpu
-        and features.dtype == torch.float32
-        and not (torch.is_grad_enabled() and (features.requires_grad or weight.requires_grad))
-        and not (torch.is_autocast_enabled("cpu") or torch.jit.is_tracing() or torch.compiler.is_compiling())
-    )

@@ -1,6 +1,5 @@
 """From a codec's latent to the weights of its cells, one for each pixel."""
 
-
 import torch
 from torch import Tensor, nn
 from torch.nn import functional

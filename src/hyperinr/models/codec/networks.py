@@ -11,17 +11,14 @@ from torch.nn import functional
 
 from hyperinr.models.codec.quality import step_size
 from hyperinr.models.codec.transform import PATCH, means_of, to_coefficients, to_pixels, with_means
-from hyperinr.models.layers import shrunk
+from hyperinr.models.fused import convolve
+from hyperinr.models.layers import Upsampling, shrunk
 
 CORRECTION = 0.25  # in steps, for an output of 1
 
 
 def _convolution(inputs: int, outputs: int, side: int, stride: int = 1) -> nn.Conv2d:
     return nn.Conv2d(inputs, outputs, side, stride, (side - stride) // 2, bias=False)
-
-
-def _upsampling(inputs: int, outputs: int, factor: float = 1.0) -> nn.Module:
-    return nn.Sequential(shrunk(_convolution(inputs, 4 * outputs, 1), factor), nn.PixelShuffle(2))
 
 
 class GatedBlock(nn.Module):
@@ -34,7 +31,8 @@ class GatedBlock(nn.Module):
     def forward(self, features: Tensor, fineness: Tensor) -> Tensor:
         gathered = self.gather(features)
         shift = (fineness * self.fineness[:, None, None]).to(gathered.dtype)
-        return self.mix(gathered * self.gate(gathered).add_(shift).sigmoid_()).add_(features)
+        gate = convolve(gathered, self.gate.weight, self.gate.bias).add_(shift).sigmoid_()
+        return convolve(gathered * gate, self.mix.weight, None, plus=features)
 
 
 class Blocks(nn.ModuleList):
@@ -49,7 +47,7 @@ class Blocks(nn.ModuleList):
 
 
 class Analysis(nn.Module):
-    """Centred pixels to coefficients. Its blocks work at a half, a quarter and an eighth of the resolution."""
+    """Centred pixels to coefficients. Its blocks work at 1/2, 1/4 and 1/8 of the resolution."""
 
     def __init__(self, channels: int, width: int, blocks: Sequence[int]) -> None:
         super().__init__()
@@ -82,8 +80,8 @@ class Synthesis(nn.Module):
         self.blocks = nn.ModuleList(map(Blocks, widths, blocks))
         self.to_coefficients = shrunk(_convolution(widths[-1], numbers, 1), 0.01)
         self.stems = nn.ModuleList(map(_convolution, (channels, channels), widths, (4, 6), (2, 4)))
-        self.upsamplings = nn.ModuleList(map(_upsampling, widths[1:], widths))
-        self.head = _upsampling(width, channels, 0.01)
+        self.upsamplings = nn.ModuleList(map(Upsampling, widths[1:], widths))
+        self.head = shrunk(Upsampling(width, channels), 0.01)
         self.halo = 5 + _reach(blocks)
 
     def forward(self, coefficients: Tensor, fineness: Tensor) -> Tensor:

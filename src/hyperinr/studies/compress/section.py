@@ -2,32 +2,22 @@
 
 from hyperinr.studies.compress import CompressResults
 from hyperinr.studies.page.page import Page
-from hyperinr.studies.page.tables import counted, show
+from hyperinr.studies.page.tables import counted
 
 INTRODUCTION = (
-    "Each codec wrote a whole file of the same {images}, at several qualities. A BD-rate is how many more bits "
-    "a codec takes than another at equal PSNR, averaged over 30 to 40 dB: -50% is half the size. JPEG has "
-    "optimised tables; WebP and AVIF have Pillow's defaults, which are not tuned for PSNR."
+    "Each codec wrote a whole file of the same {images}, at several qualities. A BD-rate is how many more "
+    "bits a codec takes than another at equal PSNR, averaged over 30 to 40 dB: -50% is half the size. JPEG "
+    "has optimised tables; WebP and AVIF have Pillow's defaults, which are not tuned for PSNR."
 )
-SMALL = " On small images, much of a file is its header: about 300 bytes for JPEG and AVIF, and 30 for the others."
+SMALL = (
+    " On small images, much of a file is its header: about 300 bytes for JPEG and AVIF, and 30 for the "
+    "others."
+)
 
 
 def write(results: CompressResults, page: Page) -> None:
-    group, curves = page.best(results.models), results.models | results.baselines
-    rates = {
-        other: group.mean(lambda name, other=other: results.models[name].bd_rates[other])  # type: ignore[misc]
-        for other in results.baselines
-    }
-    main = "AVIF" if "AVIF" in rates else next(iter(rates))
-    margins = {
-        f"against {other}": f"{show(rate, '+.1f')}%"
-        for other, rate in rates.items()
-        if other != main and rate is not None
-    }
-    detail = f"{group.title}. BD-rate on the test images; below zero is smaller."
-    page.headline(
-        f"Bits against {main}", show(rates[main] and float(rates[main] or 0), "+.1f"), "%", detail, margins
-    )
+    _headline(results, page)
+    curves = results.models | results.baselines
     images = counted(results.images, "whole test image" if results.are_whole else "test image")
     page.text(INTRODUCTION.format(images=images) + SMALL * (not results.are_whole))
     columns = {"Method": "", **{f"BD-rate against {other} (%)": "+.1f" for other in results.baselines}}
@@ -49,3 +39,17 @@ def write(results: CompressResults, page: Page) -> None:
     }
     page.template("{{ parts.charts(charts) }}", charts=charts)
     page.notes(results.notes)
+
+
+def _headline(results: CompressResults, page: Page) -> None:
+    group = page.best(results.models)
+
+    def against(other: str) -> float | None:
+        return group.mean(lambda name: results.models[name].bd_rates[other])
+
+    rates = {other: f"{rate:+.1f}" for other in results.baselines if (rate := against(other)) is not None}
+    if rates:
+        main, figure = rates.popitem()  # the strongest classic codec comes last
+        detail = f"{group.title}. BD-rate on the test images; below zero is smaller."
+        others = {f"against {other}": f"{rate}%" for other, rate in rates.items()}
+        page.headline(f"Bits against {main}", figure, "%", detail, others)
