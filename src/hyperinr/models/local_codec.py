@@ -124,7 +124,8 @@ class LocalCodec(Hypernetwork):
             streams.append(own)
             return latent
 
-        latent = assemble(code_tile, *map(range, cover(size, PATCH)), TILE_PATCHES)
+        rows, columns = cover(size, PATCH)
+        latent = assemble(code_tile, range(rows), range(columns), TILE_PATCHES)
         identity = self.identity
         return self._field(
             latent, size, codes=[Code(identity, level, own) for own in zip(*streams, strict=True)]

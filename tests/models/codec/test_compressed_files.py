@@ -122,8 +122,17 @@ def test_edits_under_a_right_checksum_are_refused_or_leave_the_symbols_alone(cod
 
 @pytest.mark.parametrize(
     "change",
-    [{"size": (30_000, 30_000)}, {"size": (2**31, 2**31)}, {"size": (0, 5)}, {"level": 60_000}, {"streams": []}, {"streams": [b""]}, {"streams": [b"\xff" * 64]}, {"levels": (0.0, 0.0)}],
-)  # fmt: skip
+    [
+        {"size": (30_000, 30_000)},
+        {"size": (2**31, 2**31)},
+        {"size": (0, 5)},
+        {"level": 60_000},
+        {"streams": []},
+        {"streams": [b""]},
+        {"streams": [b"\xff" * 64]},
+        {"levels": (0.0, 0.0)},
+    ],
+)
 def test_an_absurd_declaration_is_refused(codec, photo, change):
     absurd = pack(replace(unpack(file_of(codec(photo)), "a"), **change))
 

@@ -96,7 +96,7 @@ class EntropyModel(nn.Module):
 
     def split(self, values: Tensor) -> list[tuple[Tensor, ...]]:
         """(batch, coefficients, rows, columns) to (batch, places, coefficients), by half and band."""
-        flat, halves = values.flatten(2).mT, _checkerboard(*values.shape[2:], values.device)[0]
+        flat, halves = values.flatten(2).mT, _checkerboard(values.shape[2], values.shape[3], values.device)[0]
         return [
             flat.index_select(1, half).index_select(2, self.order).split(self.sizes, 2) for half in halves
         ]

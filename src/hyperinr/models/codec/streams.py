@@ -35,7 +35,8 @@ class Code:
 
 def tiles_of(size: tuple[int, int]) -> list[Tile]:
     """In patches, for an image of this size."""
-    return tiles(*map(range, cover(size, PATCH)), TILE_PATCHES)
+    rows, columns = cover(size, PATCH)
+    return tiles(range(rows), range(columns), TILE_PATCHES)
 
 
 def latent_of(values: Tensor, fineness: Tensor) -> Tensor:
