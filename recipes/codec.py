@@ -12,7 +12,7 @@ from hyperinr.models.codec import entropy_model, networks, symbols
 from hyperinr.training.losses.loss import Prediction
 from hyperinr.training.losses.rate_distortion import RateDistortion
 
-ENTRY = {"task": "compression", "context_width": 80}
+ENTRY = {"task": "compression", "context_width": 64}
 DECIBELS = 30, 34, 38, 42
 
 
@@ -44,7 +44,7 @@ def validate(model, photos):
 def main():
     args = arguments(
         __doc__, minutes=10.0, batch_size=16, crop=256, learning_rate=0.003, hold=0.3, width=32,
-        synthesis_blocks="3,4,4", analysis_blocks="1,2,4",
+        synthesis_blocks="2,3,4", analysis_blocks="1,1,3",
     )  # fmt: skip
     photos, held_out = read_photos(args.photos, args.crop)
     atlas = Atlas(photos, args.device)

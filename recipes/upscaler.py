@@ -66,7 +66,7 @@ def validate(model, photos):
 def main():
     args = arguments(
         __doc__, minutes=8.0, batch_size=48, learning_rate=0.003, hold=0.1, start="", spoiled=0.0, copies=2,
-        width=32, blocks=6, coarse_blocks=6,
+        width=32, blocks=6, coarse_blocks=8,
     )  # fmt: skip
     photos, held_out = read_photos(args.photos, 4 * SIDE + 4)
     atlases = {scale: make_pairs(photos, scale, args) for scale in set(SCALES)}

@@ -6,7 +6,7 @@ data: {source: cifar10}
 models:
   latent-384-8min:
     <<: &large {patch: 32, latent: 384, width: 128, blocks: 10, encoder_blocks: 10}
-    train: {minutes: 8, batch_size: 128, learning_rate: 0.004, turns: true}
+    train: {minutes: 8, batch_size: 128, learning_rate: 0.004}
   latent-384:
     <<: *large
     train: {minutes: 0.5, batch_size: 128, learning_rate: 0.005}

@@ -79,7 +79,7 @@ class Writer:
         encode(high[high >= TOKENS - 1] - (TOKENS - 1), _models.Uniform(LARGEST))
 
     def finish(self) -> bytes:
-        return np.append(self._checksum, self._coder.get_compressed()).astype(WORD).tobytes()
+        return np.concatenate([[self._checksum], self._coder.get_compressed()]).astype(WORD).tobytes()
 
 
 class Reader:
