@@ -17,5 +17,4 @@ fit:
   # The best of 30, 60 and 120, and of 10, 20 and 40, on the fitted pixels of two other images.
   omega: 120
   cycles: 40
-  methods: [SIREN, Fourier, FFSiren, "lattice network, Adam", "lattice network, SOAP"]
 cluster: {train: {gpus: 0}, analysis: {gpus: 1}}
