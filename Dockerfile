@@ -1,7 +1,7 @@
 # One image for the pipeline's steps and for the MLflow server. docs/kubernetes.md has the build commands.
 
-# Any base with Python 3.11 or later and its venv module.
-ARG BASE=python:3.11-slim
+# Any base with Python 3.14 and its venv module.
+ARG BASE=python:3.14-slim
 FROM ${BASE}
 
 ENV PATH=/opt/venv/bin:$PATH

@@ -1,4 +1,5 @@
-PYTHON ?= python3
+# ONNX Runtime and constriction have no builds for Python 3.15 yet.
+PYTHON ?= python$(shell cat .python-version)
 VENV := .venv
 export PATH := $(CURDIR)/$(VENV)/bin:$(PATH)
 export DVC_NO_ANALYTICS := 1
@@ -40,7 +41,7 @@ install: $(VENV)/.installed
 $(VENV)/.runnable: EXTRA := pipeline
 $(VENV)/.installed: EXTRA := dev
 $(VENV)/.runnable $(VENV)/.installed: pyproject.toml constraints.txt
-	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("hyperinr needs Python 3.11 or later: make PYTHON=python3.11")'
+	@$(PYTHON) -c 'import sys; sys.version_info[:2] == (3, 14) or sys.exit("hyperinr needs Python 3.14: make PYTHON=python3.14")'
 	[ -x $(VENV)/bin/pip ] || $(PYTHON) -m venv $(VENV)
 	$(VENV)/bin/pip install -c constraints.txt -e '.[$(EXTRA)]'
 	touch $@ $(VENV)/.runnable

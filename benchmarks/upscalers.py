@@ -2,7 +2,7 @@
 
 python benchmarks/upscalers.py SET5 SET14 [--models M...] [--peer NAME=FILE.py ...]
 
-A peer's file defines `load()`, which returns a function from (1, 3, height, width) in [0, 1] to four times that.
+A peer's file defines `load()`, which returns a function that enlarges (1, 3, height, width) in [0, 1].
 """
 
 import argparse
@@ -67,7 +67,9 @@ def seconds(methods):
 
 def draw(rows):
     figure = Figure(figsize=(6, 3.6), layout="constrained")
-    axes = figure.add_subplot(xscale="log", xlabel="seconds for an input megapixel", ylabel="Set14 at 4x, luma PSNR (dB)")
+    axes = figure.add_subplot(
+        xscale="log", xlabel="seconds for an input megapixel", ylabel="Set14 at 4x, luma PSNR (dB)"
+    )
     for name, row in rows.items():
         if name != "bicubic":
             point, is_ours = (row["seconds"], row["Set14"]), name.startswith("photos")
@@ -93,9 +95,15 @@ def main():
         methods[Path(model).name] = ours(model, in_float32)
         if has_bfloat16(torch.device("cpu")) and hyperinr.load(model).settings.coarse_blocks:
             methods[f"{Path(model).name}, bfloat16"] = ours(model, nullcontext)
-    methods |= {name: runpy.run_path(file)["load"]() for name, file in (peer.split("=") for peer in args.peer)}
+    methods |= {
+        name: runpy.run_path(file)["load"]() for name, file in (peer.split("=") for peer in args.peer)
+    }
     rows = {
-        name: {"seconds": time, "Set5": score(methods[name], args.sets[0]), "Set14": score(methods[name], args.sets[1])}
+        name: {
+            "seconds": time,
+            "Set5": score(methods[name], args.sets[0]),
+            "Set14": score(methods[name], args.sets[1]),
+        }
         for name, time in seconds(methods).items()
     }
     keep("upscalers", rows)

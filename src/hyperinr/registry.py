@@ -4,18 +4,15 @@ import importlib
 import pkgutil
 from collections.abc import Callable
 from functools import cached_property
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 from hyperinr.errors import UsageError
-
-Part = TypeVar("Part")
-PartClass = TypeVar("PartClass", bound=type[Any])
 
 PLUGIN_PARTS: list[Any] = []
 """The registered classes that are not built in."""
 
 
-class Registry(Generic[Part]):
+class Registry[Part]:
     """The classes of one kind. The built-in ones are the modules of a package, so no list names them."""
 
     def __init__(self, noun: str, package: str) -> None:
@@ -66,7 +63,7 @@ class Registry(Generic[Part]):
             importlib.import_module(f"{self._package}.{module}")
 
 
-def register(name: str) -> Callable[[PartClass], PartClass]:
+def register[PartClass: type[Any]](name: str) -> Callable[[PartClass], PartClass]:
     """Decorates a class, so that settings can choose it by `name`. Its base class says what it is."""
 
     def add(part: PartClass) -> PartClass:

@@ -4,7 +4,7 @@ import threading
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from functools import lru_cache, wraps
-from typing import Any, ParamSpec, TypeVar
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -12,12 +12,10 @@ from torch import Tensor
 EAGER_CALLS = 2  # before a capture, so that libraries have chosen their kernels and constants are cached
 MOST_GRAPHS = 32
 
-Arguments = ParamSpec("Arguments")
-Result = TypeVar("Result")
 _recording = threading.local()
 
 
-def constant(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
+def constant[**Arguments, Result](function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
     """Cache a function that makes tensors which are only ever read, in training or in a graph."""
     cached = lru_cache(maxsize=48)(torch.inference_mode(False)(function))
 

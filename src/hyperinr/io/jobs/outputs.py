@@ -11,7 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import cache, lru_cache, partial
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from hyperinr import __version__
 from hyperinr.errors import HyperinrError, trying_to
@@ -26,11 +26,8 @@ from hyperinr.io.jobs.running import ahead, process_in_groups, progress_bar
 from hyperinr.io.jobs.transfers import Transfers
 from hyperinr.io.places import Place, S3Path, standing_for
 
-Loaded = TypeVar("Loaded")
-Result = TypeVar("Result")
 
-
-def carry_out(
+def carry_out[Loaded, Result](
     plan: Plan,
     recipe: Mapping[str, object],
     read: Callable[[Path, Place], Loaded],

@@ -5,7 +5,7 @@ from collections import deque
 from collections.abc import Callable, Collection, Iterable, Iterator
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING
 
 from hyperinr.errors import HyperinrError
 from hyperinr.io.atomic import sharing_locks
@@ -13,9 +13,6 @@ from hyperinr.io.atomic import sharing_locks
 if TYPE_CHECKING:
     from tqdm import tqdm
 
-File = TypeVar("File")
-Loaded = TypeVar("Loaded")
-Result = TypeVar("Result")
 IN_FLIGHT = 2  # files being read, and groups being written; each is held in memory
 
 
@@ -23,14 +20,14 @@ class JobError(HyperinrError):
     """A failure of the whole job, found while handling one of its files."""
 
 
-def process(
+def process[File, Loaded](
     paths: Collection[File], read: Callable[[File], Loaded], compute: Callable[[File, Loaded], object]
 ) -> dict[File, str]:
     """`process_in_groups`, for one file at a time and with nothing to write."""
     return process_in_groups(paths, lambda path: (path, read(path)), lambda group: [compute(*group[0])])
 
 
-def process_in_groups(
+def process_in_groups[File, Loaded, Result](
     paths: Collection[File],
     read: Callable[[File], Loaded],
     compute: Callable[[list[Loaded]], list[Result]],
@@ -84,7 +81,7 @@ def process_in_groups(
     return failures
 
 
-def ahead(
+def ahead[File, Result](
     pool: Executor, function: Callable[[File], Result], paths: Iterable[File], count: int
 ) -> Iterator[Future[Result]]:
     """Each path's call, in order, with `count` of them begun. `Executor.map` would begin them all."""
@@ -116,7 +113,7 @@ def explain(error: Exception) -> str | None:
 
 
 @contextmanager
-def noting_failure(path: File, failures: dict[File, str]) -> Iterator[None]:
+def noting_failure[File](path: File, failures: dict[File, str]) -> Iterator[None]:
     try:
         yield
     except Exception as error:

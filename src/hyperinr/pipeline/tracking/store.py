@@ -9,7 +9,7 @@ import warnings
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING
 from urllib.parse import quote, unquote
 
 from hyperinr.errors import HyperinrError, require_extra
@@ -20,7 +20,6 @@ from hyperinr.settings.tracking import uri_secrets
 if TYPE_CHECKING:
     from mlflow import MlflowClient
 
-Found = TypeVar("Found")
 
 # These hold while a connection is open, unless the user has set them.
 DEFAULTS = {
@@ -109,7 +108,7 @@ def describe_store(client: "MlflowClient") -> str:
     return without_secrets(client.tracking_uri, client.tracking_uri)
 
 
-def unless_missing(get: Callable[..., Found], *keys: str) -> Found | None:
+def unless_missing[Found](get: Callable[..., Found], *keys: str) -> Found | None:
     from mlflow.exceptions import MlflowException
 
     try:
