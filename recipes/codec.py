@@ -9,6 +9,7 @@ from hyperinr.metrics.pixels import psnr
 from hyperinr.models import local_codec
 from hyperinr.models.architecture import Architecture
 from hyperinr.models.codec import entropy_model, networks, symbols
+from hyperinr.models.codec.transform import PATCH, WAVELET_LEVELS
 from hyperinr.training.losses.loss import Prediction
 from hyperinr.training.losses.rate_distortion import RateDistortion
 
@@ -16,14 +17,14 @@ ENTRY = {"task": "compression", "context_width": 64}
 DECIBELS = 30, 34, 38, 42
 
 
-def compile_parts():
-    """Fusing elementwise work speeds up a GPU. The parts repeat, so they compile sooner than the whole."""
+def compile_parts(device):
+    """Fusing elementwise work saves time. The parts repeat, so they compile sooner than the whole."""
     flat = torch.compile(symbols.quantise, dynamic=True)
     local_codec.quantise = lambda *parts: [
         one.view(parts[0].shape) for one in flat(*(part.flatten() for part in parts))
     ]
     torch._dynamo.config.recompile_limit = 64
-    for block in networks.GatedBlock, entropy_model.ContextBlock:
+    for block in (networks.GatedBlock, entropy_model.ContextBlock) if device.type == "cuda" else ():
         block.forward = torch.compile(block.forward, dynamic=False)
 
 
@@ -46,7 +47,8 @@ def main():
         __doc__, minutes=10.0, batch_size=16, crop=256, learning_rate=0.003, hold=0.3, width=32,
         synthesis_blocks="2,3,4", analysis_blocks="1,1,3",
     )  # fmt: skip
-    photos, held_out = read_photos(args.photos, args.crop)
+    largest = max(args.crop, PATCH * 2**WAVELET_LEVELS)  # smaller crops lack the coarsest wavelets
+    photos, held_out = read_photos(args.photos, largest)
     atlas = Atlas(photos, args.device)
     held_out = (
         torch.stack([one[:, :288, :288] for one in held_out if min(one.shape[1:]) >= 288]).to(args.device)
@@ -55,17 +57,23 @@ def main():
     blocks = {key: getattr(args, key).split(",") for key in ("synthesis_blocks", "analysis_blocks")}
     entry = ENTRY | {"width": args.width} | {key: [*map(int, counts)] for key, counts in blocks.items()}
     model = Architecture.parse(entry).build(3, (args.crop, args.crop)).to(args.device)
-    if args.device.type == "cuda":
-        compile_parts()
+    compile_parts(args.device)
 
-    def loss_of(_):
-        turns = coin((args.batch_size, 3), args.device)
-        (images,) = recoloured(atlas.cut(*atlas.draw(args.batch_size, args.crop), args.crop, turns))
+    def loss_of(side):
+        count = max(args.batch_size * args.crop**2 // side**2, 1)
+        (images,) = recoloured(atlas.cut(*atlas.draw(count, side), side, coin((count, 3), args.device)))
         field = model.forward(images)
         return RateDistortion()(Prediction(field, field.render(), images)).mean()
 
+    sides = (args.crop,) * 3 + (largest,)
     train(
-        model, loss_of, lambda model: validate(model, held_out), args, crop=args.crop, loss="rate_distortion"
+        model,
+        loss_of,
+        lambda model: validate(model, held_out),
+        args,
+        sides,
+        crop=args.crop,
+        loss="rate_distortion",
     )
 
 
