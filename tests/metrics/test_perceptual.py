@@ -1,6 +1,8 @@
 import dataclasses
 import os
+from functools import partial
 from pathlib import Path
+from unittest import mock
 from urllib.error import URLError
 
 import huggingface_hub
@@ -19,7 +21,11 @@ def untrained(backbone):
     """The authors' implementation, and its convolutions as torchvision names them."""
     import lpips
 
-    with torch.random.fork_rng(), pytest.warns(UserWarning, match="deprecated"):
+    with (
+        torch.random.fork_rng(),
+        pytest.warns(UserWarning, match="deprecated"),
+        mock.patch.object(torch, "load", partial(torch.load, weights_only=False)),
+    ):  # its calibration is an old pickle
         torch.manual_seed(0)
         original = lpips.LPIPS(net=backbone, pnet_rand=True, verbose=False).requires_grad_(False)
     tensors = original.net.state_dict().items()

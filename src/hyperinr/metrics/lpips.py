@@ -85,7 +85,8 @@ class Lpips:
             )
             for place in self.trunk.convolutions
         }
-        calibration = torch.load(_calibration_file(backbone), map_location=device, weights_only=True)
+        # The pinned package's own file, in a format from before torch 1.6 that `weights_only` refuses.
+        calibration = torch.load(_calibration_file(backbone), map_location=device, weights_only=False)
         self._gains = [calibration[f"lin{layer}.model.1.weight"] for layer in range(len(self.trunk.compared))]
 
     def __call__(self, result: Tensor, reference: Tensor) -> Tensor:

@@ -20,7 +20,11 @@ MOST_MODELS = 1000
 SEED = "train.seed"
 DEEPEST = 4  # train.loss.TERM.key
 # The built-in parts' settings that take a list. Asking their classes would import torch.
-LIST_SETTINGS = {("global", "head_widths"): list[float]}
+LIST_SETTINGS = {
+    ("global", "head_widths"): list[float],
+    ("local", "synthesis_blocks"): list[int],
+    ("local", "analysis_blocks"): list[int],
+}
 Keys = tuple[str, ...]
 
 
