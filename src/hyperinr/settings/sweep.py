@@ -86,7 +86,7 @@ def _axes(name: str, entry: Any, value: Any, path: Keys) -> Iterator[tuple[Keys,
 def _takes(entry: dict[str, Any], path: Keys, value: list[Any]) -> bool:
     """Whether the list is one value of that setting."""
     if len(path) == 1:
-        chosen = [entry.get("layout"), entry.get("task")]
+        chosen = [entry.get("layout", "local"), entry.get("task")]
     else:
         chosen = [entry["backbone"].get("kind") if path[0] == "backbone" else path[-2]]
     parts = [name for choice in chosen for name in (choice if isinstance(choice, list) else [choice])]
