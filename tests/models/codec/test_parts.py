@@ -89,3 +89,14 @@ def test_files_take_the_bits_that_training_counts(codec, photo):
     counted = codec.estimated(photo, torch.zeros(1, 1, 1, 1))[1].item()
 
     assert 8 * code.byte_count == pytest.approx(counted, rel=0.02)
+
+
+@pytest.mark.parametrize("spread", [0.2, 2, 50])
+def test_the_gradient_draws_a_mean_towards_its_values(spread):
+    values = spread * (0.5 + torch.randn(100_000, generator=torch.Generator().manual_seed(0)))
+    mean, scale = torch.zeros((), requires_grad=True), torch.tensor(spread).log()
+
+    symbols, bits = quantise(values, mean, -scale, scale)
+    (bits + ERROR_PRICE * (mean + symbols - values) ** 2).mean().backward()
+
+    assert mean.grad < 0

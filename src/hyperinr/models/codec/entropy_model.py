@@ -49,7 +49,7 @@ class ContextBlock(nn.Module):
 
     def forward(self, state: Tensor) -> Tensor:
         around = fixed(self._gathered(state))
-        return fixed(state + self.mix(fixed(self.expand(around).relu_())))
+        return fixed(state + self.mix(fixed(functional.relu6(self.expand(around)))))
 
     def _gathered(self, state: Tensor) -> Tensor:
         if state.dtype != torch.float64:
@@ -130,9 +130,15 @@ def guessed(outputs: Tensor, usual: Tensor) -> Guess:
     quiet = activity.clamp(max=0)
     return Guess(
         fixed(mean / 2),
-        (zero - activity - quiet - 0.5).clamp(*ZERO_RANGE),
-        (activity - 0.75 * quiet - 0.5).clamp(*LOG_SCALE_RANGE),
+        _within(zero - activity - quiet - 0.5, ZERO_RANGE),
+        _within(activity - 0.75 * quiet - 0.5, LOG_SCALE_RANGE),
     )
+
+
+def _within(values: Tensor, bounds: tuple[int, int]) -> Tensor:
+    """A clamp that gradients pass, so that training can bring back what has strayed."""
+    inside = values.detach().clamp(*bounds)
+    return inside + (values - values.detach()) if values.requires_grad else inside
 
 
 def described(symbols: Tensor, mean: Tensor) -> Tensor:

@@ -55,11 +55,12 @@ def quantise(values: Tensor, mean: Tensor, zero: Tensor, log_scale: Tensor) -> t
     symbols, bits = sign * (lower + is_above), above.where(is_above, below)
     if not torch.is_grad_enabled():
         return symbols, bits
-    # A flat window gives the mean a gradient with no noise of rounding. The values need a narrower one.
-    move = (2 - 4 * past.abs()).clamp(min=0) * (values - values.detach())
-    move = move - (past > -0.5) * (mean - mean.detach())
     # The error's gradient is taken at the symbol, and belongs halfway between the two.
-    return symbols + move, bits + sign * move * (jump + ERROR_PRICE * (1 - 2 * is_above))
+    move = (2 - 4 * past.abs()).clamp(min=0) * (values - values.detach())
+    bits = bits + sign * move * (jump + ERROR_PRICE * (1 - 2 * is_above))
+    # A nearer mean saves bits. Only well within the symbol 0 does it lower the error instead.
+    nearer = (past > -0.5) * (mean - mean.detach())
+    return symbols + move - nearer, bits - sign * nearer * jump
 
 
 def symbols_for(values: Tensor, guess: Guess) -> Tensor:
