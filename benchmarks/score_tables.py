@@ -6,6 +6,8 @@ from statistics import fmean, stdev
 
 from timing.tables import table
 
+from hyperinr.metrics.rates import bd_rate
+
 RESULTS = Path(__file__).parent / "results"
 BACKBONES = {"siren": "SIREN", "fourier": "Fourier", "relu": "ReLU"}
 
@@ -51,9 +53,7 @@ def one_pass():
 def curves():
     runs, rows = read("cifar10-comparisons"), []
     for kind, title in BACKBONES.items():
-        seeds = [
-            row["train"]["curve"] for name, row in runs.items() if f"kind{kind}" in name.replace("_", "")
-        ]
+        seeds = [row["train"]["curve"] for name, row in runs.items() if name.startswith(f"backbones-{kind}")]
         points = list(zip(*seeds, strict=True))[1::2]
         rows.append([title, *(f"{fmean(point):.1f}±{stdev(point):.1f}" for point in points)])
     return table(["backbone", "25%", "50%", "75%", "100%"], rows)
@@ -86,7 +86,7 @@ def faces():
     rows = {"*reference*": [quoted[key] for key in ("psnr", "bicubic_psnr", "lpips", "bicubic_lpips")]}
     for name, row in read("faces-sr").items():
         keys = "psnr", "bicubic_psnr", "lpips_alex", "bicubic_lpips_alex"
-        rows[name] = [row["superres"][f"x2_{key}"] for key in keys]
+        rows[f"`{name}`"] = [row["superres"][f"x2_{key}"] for key in keys]
     return table(
         ["model", "PSNR", "over bicubic", "LPIPS", "times below bicubic's"],
         [
@@ -98,12 +98,25 @@ def faces():
 
 def single_image():
     found, quoted = read("single-image")["single-image study"], read("reference")["single_image"]
-    names = ["SIREN", "Fourier", "FFSiren", "lattice network, Adam", "lattice network, SOAP", "bicubic"]
-    rows = {name: found[name.lower().replace(",", "").replace(" ", "_")] for name in names}
-    keys = "best_psnr", "psnr", "held_out_psnr", "enlarged_psnr"
     return table(
-        ["network", "*reference*", "best step", "last", "held out", "at 2x"],
-        [[name, show(quoted.get(name)), *(show(row.get(key)) for key in keys)] for name, row in rows.items()],
+        ["network", "*reference*", "best step", "held out"],
+        [
+            [name, show(quoted.get(name)), *(show(row.get(key)) for key in ("best_psnr", "held_out_psnr"))]
+            for name in ("SIREN", "Fourier", "FFSiren", "bicubic")
+            for row in [found[name.lower()]]
+        ],
+    )
+
+
+def compression():
+    curves = {name: (row["bits_per_pixel"], row["psnr"]) for name, row in read("kodak").items()}
+    names = sorted(curves, key=lambda name: -bd_rate(curves[name], curves["BPG"]))
+    return table(
+        ["against", *names],
+        [
+            [anchor, *(show(bd_rate(curves[name], curves[anchor]), "+.1%") for name in names)]
+            for anchor in ("BPG", "JPEG")
+        ],
     )
 
 
@@ -135,7 +148,5 @@ def gpu():
 
 def tables():
     """By the name of the marker that each follows in the docs."""
-    return {
-        make.__name__: make()
-        for make in (one_pass, curves, refinement, probe, faces, single_image, photos, gpu)
-    }
+    makers = one_pass, curves, refinement, probe, faces, single_image, compression, photos, gpu
+    return {make.__name__: make() for make in makers}

@@ -10,7 +10,7 @@ models:
       latent: 1024
       width: 16
       head_widths: [64, 384]
-      train: {init: random, steps: 5200, batch_size: 64, points: 640, learning_rate: 0.003, hold: 0.33}
+      train: {init: random, steps: 3000, batch_size: 64, points: 640, learning_rate: 0.003, hold: 0.33}
     backbone: {kind: siren, width: 112, depth: 3, frequency: 40}
   fourier:
     <<: *hypernetwork
