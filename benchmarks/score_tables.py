@@ -42,7 +42,6 @@ def one_pass():
             reference("CIFAR-10"),
             row("cifar10-global", "siren"),
             row("cifar10", "latent-384"),
-            *(row("cifar10-comparisons", name) for name in ("global", "transformer", "local", "latent-1600")),
             reference("CelebA"),
             *(row("celeba-global", name) for name in BACKBONES),
             row("celeba", "latent-1024"),

@@ -15,6 +15,8 @@ SHOWN = {  # results/speed.json has the other rows, and the pipeline's steps
     "encode and render: 1,000 images",
     "encode: 1.2 megapixels",
     "render: 1.2 megapixels",
+    "encode: 12 megapixels",
+    "render: 12 megapixels",
     "refine: 20 steps, 256 px",
     "fit: 100 steps, 128 px",
     "upscale: a 64 px file",

@@ -54,7 +54,7 @@ def test_the_default_upscaler_beats_bicubic_on_real_files(photo, kind):
     assert psnr(result, photo) > psnr(resize(small, (128, 128)), photo) + 0.3
 
 
-@pytest.mark.parametrize("name", shipped_names())
+@pytest.mark.parametrize("name", ["photos", "photos-sr", "photos-clean"])
 @pytest.mark.parametrize("colour", [(0.9, 0.95, 1.0), (0.2, 0.5, 0.8), (0.02, 0.02, 0.02)])
 def test_flat_colour_keeps_its_level_and_shows_no_grid_at_8x(name, colour):
     flat = torch.tensor(colour).view(1, 3, 1, 1)

@@ -5,6 +5,8 @@ from torch import Tensor
 from torch.nn import functional
 
 HAS_ONEDNN = torch.backends.mkldnn.is_available()
+PRECISIONS = [torch.float32] * HAS_ONEDNN
+PRECISIONS += [torch.bfloat16] * (HAS_ONEDNN and torch.ops.mkldnn._is_mkldnn_bf16_supported())
 
 
 def is_plain_inference(features: Tensor, weight: Tensor) -> bool:
@@ -22,7 +24,7 @@ def convolve(
     """
     features = features.contiguous(memory_format=torch.channels_last)
     padding, once = [int(weight.shape[-1]) // 2] * 2, [1, 1]
-    if not (HAS_ONEDNN and is_plain_inference(features, weight)):
+    if not (features.dtype in PRECISIONS and is_plain_inference(features, weight)):
         sums = functional.conv2d(features, weight, bias, padding=padding)
         return sums.relu_() if relu else sums if plus is None else sums.add_(plus)
     layer = (
