@@ -13,7 +13,7 @@ from hyperinr.errors import HyperinrError, UsageError
 from hyperinr.inr.field import Field
 from hyperinr.io.images.levels import Levels
 from hyperinr.io.images.reading import as_picture
-from hyperinr.models.codec.files import file_of
+from hyperinr.models.codec.files import code_of, file_of
 from hyperinr.models.codec.quality import DEFAULT_QUALITY, FINEST, GROWTH, LEVELS, level_of, step_size
 from hyperinr.models.codec.symbols import ERROR_PRICE
 from hyperinr.models.devices import has_bfloat16
@@ -22,6 +22,7 @@ from hyperinr.models.local_codec import LocalCodec
 
 LEARNING_RATE = 0.05  # in steps of the rounding
 NEAR_ENOUGH = 0.99  # of a size that is asked for
+LONGEST_HEADER = 200  # bytes, with a date, a resolution and many tiles
 USUAL_GROWTH = GROWTH * 2 * FINEST / LEVELS
 
 
@@ -48,10 +49,17 @@ def compress(
     if size is None:
         return encode(level)
     level, field = _search(partial(encode, steps=0), size, level)
-    return _search(encode, size, level, NEAR_ENOUGH**4)[1] if refine else field
+    if level < 0:
+        raise HyperinrError(_too_few(size, field))
+    if not refine:
+        return field
+    level, refined = _search(encode, size, level, NEAR_ENOUGH**4)
+    return field if level < 0 else refined  # refining can add bytes
 
 
 def _check(model: Hypernetwork, quality: Any, size: Any, refine: Any) -> None:
+    if not isinstance(model, Hypernetwork):
+        raise UsageError("model must be a loaded model: give hyperinr.load(MODEL).")
     if not isinstance(model, LocalCodec):
         raise UsageError(f"A model for {model.task.name} is no codec: its task must be compression.")
     if quality is not None and size is not None:
@@ -67,7 +75,10 @@ def _check(model: Hypernetwork, quality: Any, size: Any, refine: Any) -> None:
 def _search(
     encode: Callable[[int], Field], size: int, level: int, near: float = NEAR_ENOUGH
 ) -> tuple[int, Field]:
-    """About the highest level whose file has at most `size` bytes, by secants within a bracket."""
+    """About the highest level whose file has at most `size` bytes, by secants within a bracket.
+
+    If there is none: -1, and the field of the lowest.
+    """
     fits, exceeds, best, earlier = -1, LEVELS + 1, None, None
     while True:
         length = len(file_of(field := encode(level)))
@@ -82,11 +93,16 @@ def _search(
         level += round(wanted / max(growth, USUAL_GROWTH / 1000))
         if not fits < level < exceeds:
             level = 0 if level < 0 > fits else LEVELS if level > LEVELS < exceeds else (fits + exceeds) // 2
-    if best is None:
-        raise HyperinrError(
-            f"The image takes {length:,} bytes at the lowest quality, so {size:,} is too few."
-        )
-    return fits, best
+    return fits, field if best is None else best
+
+
+def _too_few(size: int, lowest: Field) -> str:
+    length, code = len(file_of(lowest)), code_of(lowest)
+    assert code is not None
+    reason = f"The image takes {length:,} bytes at the lowest quality, so {size:,} is too few."
+    if (exact := length - code.byte_count) > LONGEST_HEADER:
+        reason += f" {exact:,} of them are its profile, alpha or hot pixels, which are kept exactly."
+    return reason
 
 
 @torch.inference_mode(False)

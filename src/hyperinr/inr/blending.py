@@ -102,7 +102,7 @@ def plan_axis(run: range, output: int, native: int, cell: int, device: torch.dev
         pixels = slice(first, first + len(run))
     else:
         slot = torch.arange(len(run)) - torch.searchsorted(gap, gap)
-        table = torch.zeros(cells.stop - cells.start + 1, int(slot.max()) + 1)
+        table = fraction.new_zeros(cells.stop - cells.start + 1, int(slot.max()) + 1)
         table[gap, slot] = fraction
         pixels = (gap * table.shape[1] + slot).to(device)
     coords, shares = (torch.stack([both[0, :-1], both[1, 1:]], dim=1).to(device) for both in reach(table))

@@ -40,12 +40,12 @@ def pack(image: Compressed) -> bytes:
     if alpha is not None:
         alpha = np.diff(alpha, axis=0, prepend=np.zeros_like(alpha[:1])).astype(f"<u{look.depth // 8}")
     parts = [
-        PAIR.pack(*look.inches) if look.inches else b"",
+        PAIR.pack(*np.divide(image.size, look.inches)) if look.inches else b"",  # a whole dpi stays whole
         look.captured.isoformat().encode() if look.captured else b"",
         zlib.compress(look.profile, 9) if look.profile else b"",
         b"" if alpha is None else zlib.compress(alpha.tobytes()),
         PAIR.pack(*image.levels) if image.levels else b"",
-        image.outliers.tobytes(),
+        _pack_outliers(image.outliers),
         *image.streams,
     ]
     head = HEAD.pack(MAGIC, VERSION, bytes.fromhex(image.model), image.level, kind)
@@ -79,24 +79,38 @@ def _unpack(content: bytes) -> Compressed:
     lengths, place = _read_varints(content, place, OPTIONAL_PARTS + count)
     if place + sum(lengths) != len(content) or kind > IS_DEEP | IS_GREY_AS_RGB:
         raise ValueError("its header does not match its content")
-    inches, captured, profile, alpha, levels, outliers, *streams = (
+    resolution, captured, profile, alpha, levels, outliers, *streams = (
         content[start:end] for start, end in pairwise(accumulate(lengths, initial=place))
     )
-    depth = 16 if kind & IS_DEEP else 8
+    channels, depth = 1 if kind & IS_GREY else 3, 16 if kind & IS_DEEP else 8
+    dpi = _pair(resolution, positive=slice(2))
     rows = np.frombuffer(_inflated(alpha, height * width * depth // 8), f"<u{depth // 8}")
     appearance = Appearance(
-        1 if kind & IS_GREY else 3,
+        channels,
         depth,
         rows.reshape(height, width).cumsum(axis=0, dtype=f"uint{depth}") if alpha else None,
         _inflated(profile, LARGEST_PROFILE) or None,
         grey_as_rgb=bool(kind & IS_GREY_AS_RGB),
-        inches=_pair(inches, positive=slice(2)),
+        inches=dpi and (height / dpi[0], width / dpi[1]),
         captured=datetime.fromisoformat(captured.decode()) if captured else None,
     )
-    hot = np.frombuffer(outliers, OUTLIER)
+    hot = _unpack_outliers(outliers, channels * height * width)
     return Compressed(
         model.hex(), level, (height, width), streams, appearance, _pair(levels, slice(1, 2)), hot
     )
+
+
+def _pack_outliers(outliers: np.ndarray) -> bytes:
+    """A black border is thousands of them, whose gaps and values repeat."""
+    gaps = outliers.copy()
+    gaps["place"][1:] = np.diff(outliers["place"])
+    return zlib.compress(gaps.tobytes()) if len(gaps) else b""
+
+
+def _unpack_outliers(part: bytes, most: int) -> np.ndarray:
+    outliers = np.frombuffer(_inflated(part, most * OUTLIER.itemsize), OUTLIER).copy()
+    outliers["place"] = outliers["place"].cumsum(dtype=np.uint32)
+    return outliers
 
 
 def _pair(part: bytes, positive: slice) -> tuple[float, float] | None:

@@ -48,6 +48,6 @@ def load_model(folder: Path, device: str | torch.device = "cpu") -> Hypernetwork
         (height, width), levels = header["image_size"], Levels(**header.get("levels", {}))
         with torch.random.fork_rng(devices=[]):  # loading must not move the caller's random numbers
             model = architecture.build(header["channels"], (height, width), levels)
-        model.load_state_dict(tensors)
+        model.float().load_state_dict(tensors)  # torch's default dtype must not change the weights' hash
         model.keeps_levels = bool(header.get("keeps_levels"))
     return model.to(device).requires_grad_(False).eval()

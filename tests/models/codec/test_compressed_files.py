@@ -1,3 +1,5 @@
+import pickle
+import weakref
 import zlib
 from dataclasses import replace
 from datetime import datetime
@@ -50,7 +52,7 @@ def test_any_kind_of_picture_comes_back_as_the_encoder_saw_it(
         b"icc",
         picture.captured,
     )
-    assert back.resolution == pytest.approx((300, 150))
+    assert back.resolution == pytest.approx((300, 150), abs=1e-9)
 
 
 def test_narrow_levels_and_hot_pixels_are_kept(codec, photo):
@@ -60,6 +62,62 @@ def test_narrow_levels_and_hot_pixels_are_kept(codec, photo):
     back = field_of(file_of(hyperinr.compress(pixels, quality=100, model=codec)), "a", CPU, codec).picture()
 
     assert np.abs(back.pixels.astype(int) - pixels).max() < 200
+
+
+def test_a_black_border_around_narrow_levels_takes_few_bytes(codec, photo):
+    pixels = (20_000 + 2000 * photo[0, :1]).permute(1, 2, 0).numpy().astype(np.uint16)
+    pixels[:15] = pixels[:, -15:] = 0
+
+    field = hyperinr.compress(pixels, model=codec)
+    file = file_of(field)
+
+    assert len(unpack(file, "a").outliers) == (pixels == 0).sum()
+    assert len(file) - field.weights.codes[0].byte_count < 300
+    assert torch.equal(field_of(file, "a", CPU, codec).render(), field.render())
+
+
+def test_a_loaded_field_pickles_and_frees_its_tiles_at_once(codec, file):
+    field = field_of(file, "a", CPU, codec)
+
+    assert torch.equal(pickle.loads(pickle.dumps(field)).render(), field.render())
+    latent = weakref.ref(field.weights.latent)
+    del field
+    assert latent() is None
+
+
+def test_the_default_dtype_changes_neither_identity_nor_pixels(codec, file, tmp_path):
+    codec.save(tmp_path)
+
+    torch.set_default_dtype(torch.float64)
+    try:
+        loaded = hyperinr.load(tmp_path)
+        picture = field_of(file, "a", CPU, loaded).picture((31, 41))
+        again = file_of(hyperinr.compress(picture, model=loaded))
+    finally:
+        torch.set_default_dtype(torch.float32)
+
+    assert np.array_equal(picture.pixels, field_of(file, "a", CPU, codec).picture((31, 41)).pixels)
+    assert again == file_of(hyperinr.compress(picture, model=codec))
+
+
+def test_a_size_that_the_profile_exceeds_blames_it(codec):
+    picture = hyperinr.Picture(np.zeros((8, 8, 3), np.uint8), profile=np.random.default_rng(0).bytes(2000))
+
+    with pytest.raises(hyperinr.HyperinrError, match=r"2,0\d\d of them are its profile"):
+        hyperinr.compress(picture, size=1000, model=codec)
+
+
+def test_a_size_that_only_one_pass_meets_is_met(codec, photo, monkeypatch):
+    monkeypatch.setattr("hyperinr.fitting.compression._refined", lambda *given: 100 * given[3])
+    image = photo[..., :16, :16]
+    size = len(file_of(hyperinr.compress(image, quality=1, model=codec)))
+
+    assert len(file_of(hyperinr.compress(image, size=size, refine=1, model=codec))) <= size
+
+
+def test_a_name_is_no_model(photo):
+    with pytest.raises(hyperinr.HyperinrError, match="loaded model"):
+        hyperinr.compress(photo, model="photos-codec")
 
 
 def test_the_header_takes_under_32_bytes(codec, photo):

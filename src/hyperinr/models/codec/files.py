@@ -33,11 +33,11 @@ def code_of(field: Field) -> Code | None:
 def file_of(field: Field) -> bytes:
     code, outliers = code_of(field), np.zeros(0, OUTLIER)
     assert code is not None
+    appearance = field.appearance or Appearance(field.channels)
     if isinstance(field, ResidualField):
-        hot = field.base.flatten().cpu().numpy()
+        hot = field.base[:, : appearance.channels].detach().flatten().cpu().numpy()
         outliers = np.rec.fromarrays([np.flatnonzero(hot), hot[hot != 0]], dtype=OUTLIER)
     levels = None if field.levels is None else (float(field.levels[0, 0]), float(field.levels[0, 1]))
-    appearance = field.appearance or Appearance(field.channels)
     return pack(
         Compressed(code.model, code.level, field.size, list(code.streams), appearance, levels, outliers)
     )
@@ -52,12 +52,12 @@ def field_of(file: bytes, name: str, device: torch.device, model: Hypernetwork |
     codec = _codec(image.model, name, device, model)
     field = codec.decoded(Code(image.model, image.level, image.streams), image.size, name)
     if len(image.outliers):
-        base = np.zeros((1, field.channels, *image.size), np.float32)
+        base = np.zeros((1, min(field.channels, image.appearance.channels), *image.size), np.float32)
         if image.outliers["place"].max() >= base.size or not np.isfinite(image.outliers["value"]).all():
             raise HyperinrError(f"{name} is damaged (it holds a number that cannot be).")
         base.put(image.outliers["place"], image.outliers["value"])
-        field = on_top_of(field, torch.from_numpy(base).to(field.device))
-    levels = image.levels and torch.tensor([image.levels], device=field.device)
+        field = on_top_of(field, torch.from_numpy(base).to(field.device).expand(-1, field.channels, -1, -1))
+    levels = image.levels and torch.tensor([image.levels], dtype=torch.float32, device=field.device)
     return replace(field, appearance=image.appearance, levels=levels)
 
 

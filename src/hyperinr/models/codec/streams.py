@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import lru_cache
 from typing import Any
 
 import torch
@@ -75,8 +74,7 @@ class LazyLatent:
         self._exact, self._code, self._device, self._source = exact, code, device, source
         self._tiles, self._grid = tiles_of(size), cover(size, PATCH)
         self._across = -(-self._grid[1] // TILE_PATCHES)
-        # A render goes row by row, and reads a little of the tiles above and below.
-        self._decoded = lru_cache(3 * self._across + 3)(self._decode)
+        self._recent: dict[int, Tensor] = {}  # lru_cache would make a cycle, which holds on to the tiles
 
     def __len__(self) -> int:
         return 1
@@ -96,6 +94,14 @@ class LazyLatent:
 
         strips = [torch.cat([part(down * self._across + one) for one in acrosses], dim=3) for down in downs]
         return torch.cat(strips, dim=2)
+
+    def _decoded(self, number: int) -> Tensor:
+        tile = self._recent.pop(number, None)
+        self._recent[number] = tile = self._decode(number) if tile is None else tile
+        # A render goes row by row, and reads a little of the tiles above and below.
+        for stale in list(self._recent)[: -3 * self._across - 3]:
+            self._recent.pop(stale, None)
+        return tile
 
     @torch.no_grad()
     def _decode(self, number: int) -> Tensor:

@@ -65,7 +65,8 @@ def quantise(values: Tensor, mean: Tensor, zero: Tensor, log_scale: Tensor) -> t
 
 def symbols_for(values: Tensor, guess: Guess) -> Tensor:
     """Those of `quantise`, which is asked only about the few values that are not plainly 0."""
-    symbols, flat = torch.zeros(values.numel()), [part.flatten() for part in (values, *guess)]
+    symbols = torch.zeros(values.numel(), dtype=torch.float32)
+    flat = [part.flatten() for part in (values, *guess)]
     places = ((flat[0] - flat[1]).abs() > PLAINLY_ZERO).nonzero()[:, 0]
     symbols[places] = quantise(*(part[places].float() for part in flat))[0]
     return symbols.view(values.shape)
