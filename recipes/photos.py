@@ -58,7 +58,16 @@ def _page(random, side=512):
     for _ in range(random.integers(8)):
         random.choice([draw.rectangle, draw.ellipse])(box(), colour(), colour(), int(random.integers(8)))
         draw.line(random.integers(2 * side, size=4).tolist(), colour(), int(random.integers(2, 8)))
-    page = page.reduce(2)
+    page = page.reduce(2) if random.random() < 0.6 else page.resize((side, side), Image.Resampling.NEAREST)
+    if random.random() < 0.3:  # pixel art
+        palette, count = (
+            np.array([colour() for _ in range(random.integers(2, 6))], np.uint8),
+            random.integers(24, 200),
+        )
+        art = Image.fromarray(palette[random.integers(len(palette), size=(count, count))])
+        page.paste(
+            art.resize((200, 200), Image.Resampling.NEAREST), random.integers(side - 200, size=2).tolist()
+        )
     top, letters, ink = 0, list(3 * string.ascii_lowercase + string.printable[:72] + 20 * " "), colour()
     while (top := top + (size := int(12 * 5 ** random.random()))) < side:
         font = ImageFont.truetype(random.choice(FONTS), size)

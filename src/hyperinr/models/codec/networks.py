@@ -15,6 +15,7 @@ from hyperinr.models.fused import convolve
 from hyperinr.models.layers import Upsampling, shrunk
 
 CORRECTION = 0.25  # in steps, for an output of 1
+LARGEST_CORRECTION = 1.0  # in steps, so that the quality still holds on images unlike any in training
 
 
 def _convolution(inputs: int, outputs: int, side: int, stride: int = 1) -> nn.Conv2d:
@@ -67,7 +68,7 @@ class Analysis(nn.Module):
             if blocks is self.blocks[-1]:
                 features = features + self.from_coefficients(_waves(coefficients, step))
             features = blocks(features, fineness)
-        return coefficients + CORRECTION * step * self.head(features)
+        return coefficients + _correction(self.head(features), step)
 
 
 class Synthesis(nn.Module):
@@ -87,16 +88,20 @@ class Synthesis(nn.Module):
     def forward(self, coefficients: Tensor, fineness: Tensor) -> Tensor:
         step = step_size(fineness)
         features = self.blocks[-1](self.from_coefficients(_waves(coefficients, step)), fineness)
-        pixels = to_pixels(coefficients + CORRECTION * step * self.to_coefficients(features))
+        pixels = to_pixels(coefficients + _correction(self.to_coefficients(features), step))
         detail = _detail(pixels, step)
         for level in 1, 0:
             features = self.stems[level](detail) + self.upsamplings[level](features)
             features = self.blocks[level](features, fineness)
-        return pixels + CORRECTION * step * self.head(features)
+        return pixels + _correction(self.head(features), step)
 
 
 def _reach(blocks: Sequence[int]) -> int:
     return -(-(blocks[0] + 2 * blocks[1]) // 4) + blocks[2]
+
+
+def _correction(outputs: Tensor, step: Tensor) -> Tensor:
+    return step * (CORRECTION * outputs).clamp(-LARGEST_CORRECTION, LARGEST_CORRECTION)
 
 
 def _gain(step: Tensor) -> Tensor:
