@@ -1,6 +1,5 @@
 """Turn images into implicit neural representations in one pass, and train the hypernetworks that do it."""
 
-import atexit
 import gc
 import importlib
 import logging
@@ -31,7 +30,6 @@ def main(argv: Sequence[str] | None = None) -> int:
     """Run one command and return its exit status."""
     if argv is None:  # the process is ours: collect less often, as each full pass walks all torch's objects
         gc.set_threshold(*gc.get_threshold()[:2], 100)
-        atexit.register(gc.freeze)  # and not at all on the way out, which would take half a second
     arguments = list(sys.argv[1:] if argv is None else argv)
     try:
         with _notes_on_stderr(), _termination_as_interrupt():
