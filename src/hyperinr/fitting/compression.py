@@ -20,7 +20,7 @@ from hyperinr.models.devices import has_bfloat16
 from hyperinr.models.hypernetwork import Hypernetwork
 from hyperinr.models.local_codec import LocalCodec
 
-LEARNING_RATE = 0.05  # in steps of the rounding
+LEARNING_RATE = 0.15  # in steps of the rounding
 NEAR_ENOUGH = 0.99  # of a size that is asked for
 LONGEST_HEADER = 200  # bytes, with a date, a resolution and many tiles
 USUAL_GROWTH = GROWTH * 2 * FINEST / LEVELS
