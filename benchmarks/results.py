@@ -32,8 +32,8 @@ def figures_of(project):
 def main():
     if len(sys.argv) == 3:
         keep(sys.argv[1], figures_of(Path(sys.argv[2])))
-    for page in DOCS / "results.md", DOCS / "speed.md":
-        page.write_text(fill(page.read_text(), tables()))
+    page = DOCS / "results.md"
+    page.write_text(fill(page.read_text(), tables()))
 
 
 if __name__ == "__main__":

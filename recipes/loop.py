@@ -1,4 +1,4 @@
-"""The loop that trains the shipped models. Unlike the package's, it cuts its batches on the device."""
+"""The recipes' training loop. Unlike the package's, it cuts its batches on the device."""
 
 import argparse
 import time

@@ -1,4 +1,4 @@
-"""The shipped models' training images, and random crops of them that are cut on the device."""
+"""Training images, and random crops of them that are cut on the device."""
 
 import hashlib
 import string
@@ -17,7 +17,7 @@ FONTS = sorted(Path(matplotlib.get_data_path(), "fonts", "ttf").glob("DejaVu*[!y
 def read_photos(folders, smallest):
     """Training and validation images, as (3, height, width) bytes.
 
-    Photos are also used shrunk, where they are sharper. One image in 16 is a drawn page.
+    Photos are also used shrunk, where they are sharper. One image in 30 is a drawn page.
     """
     paths = sorted(path for folder in folders for path in Path(folder).rglob("*.png"))
     held_out = [

@@ -1,4 +1,4 @@
-"""Train `photos-clean`, or from that `photos-sr`."""
+"""Train a U-Net upscaler for every scale from 2 to 4."""
 
 from concurrent.futures import ThreadPoolExecutor
 

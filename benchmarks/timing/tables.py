@@ -20,12 +20,12 @@ SHOWN = {  # results/speed.json has the other rows, and the pipeline's steps
     "refine: 20 steps, 256 px",
     "fit: 100 steps, 128 px",
     "upscale: a 64 px file",
+    "upscale: 8 clients for a minute",
     "upscale: 1,000 files",
     "upscale: 1.2 megapixels",
     "upscale: 12 megapixels to JPEG",
     "embed: 10,000 files",
 }
-LOAD = "upscale: 8 clients for a minute"
 
 
 def number(value):
@@ -58,17 +58,8 @@ def _features(rows):
     return table(["job", *(TITLES[interface] for interface in SHOWN_WAYS)], lines)
 
 
-def _load(rows):
-    header = ["requests", "errors", "a second", "median wait", "99th percentile", "MB, every 10 s"]
-    if not (load := rows.get(LOAD, {}).get("served")):
-        return table(header, [])
-    counts = [f"{load['requests']:,}", str(len(load["errors"])), number(load["requests"] / load["duration"])]
-    waits = [duration(load[key]) for key in ("seconds", "slowest_percent_seconds")]
-    return table(header, [[*counts, *waits, ", ".join(f"{size:.0f}" for size in load["memory_mb"])]])
-
-
 def make(results):
-    return {"features": _features(results["rows"]), "load": _load(results["rows"])}
+    return {"features": _features(results["rows"])}
 
 
 def fill(page, tables):

@@ -41,6 +41,6 @@ def test_the_tables_of_results_are_those_that_the_metric_files_give(monkeypatch)
     monkeypatch.syspath_prepend(root / "benchmarks")
     from score_tables import tables
 
-    pages = "".join((root / "docs" / f"{page}.md").read_text() for page in ("results", "speed"))
+    page = (root / "docs" / "results.md").read_text()
 
-    assert [name for name, table in tables().items() if f"<!-- {name} -->\n{table}" not in pages] == []
+    assert [name for name, table in tables().items() if f"<!-- {name} -->\n{table}" not in page] == []

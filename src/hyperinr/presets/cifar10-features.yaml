@@ -12,9 +12,9 @@ models:
     width: 64
     blocks: 1
     encoder_blocks: 0
-    train: {steps: 1000, batch_size: 128, learning_rate: 0.003}
+    train: {steps: 300, batch_size: 128, learning_rate: 0.003}
 
 lpips: {backbone: alex}
 refine: false
-probe: {train_images: 20000, max_features: 2048}
+probe: {train_images: 10000, max_features: 2048}
 fit: false
