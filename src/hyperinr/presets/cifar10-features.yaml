@@ -12,7 +12,7 @@ models:
     width: 64
     blocks: 1
     encoder_blocks: 0
-    train: {steps: 300, batch_size: 128, learning_rate: 0.003}
+    train: {steps: 1000, batch_size: 128, learning_rate: 0.003}
 
 lpips: {backbone: alex}
 refine: false
