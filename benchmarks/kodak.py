@@ -1,4 +1,4 @@
-"""The shipped codec on the Kodak photos, through the command line, beside other codecs.
+"""A codec on the Kodak photos, through the command line, beside other codecs.
 
 python benchmarks/kodak.py KODAK [--refine STEPS] [--model M]
 """
@@ -58,7 +58,7 @@ def call_seconds(name, paths):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("photos", type=Path)
-    parser.add_argument("--model", default="photos-codec")
+    parser.add_argument("--model", default="recipes/photos-codec")
     parser.add_argument("--refine", type=int, default=0)
     parser.add_argument("--qualities", type=float, nargs="+", default=[5, 25, 45, 70])
     args, curves = parser.parse_args(), read("kodak")

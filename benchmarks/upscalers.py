@@ -23,7 +23,7 @@ from hyperinr.io.images.resizing import quantize, resize, shrink
 from hyperinr.metrics.pixels import psnr, scored_part
 from hyperinr.models.devices import has_bfloat16, in_float32, keep_freed_memory
 
-SCALE, ROUNDS = 4, 7
+SCALE, ROUNDS = 4, 3
 
 
 def enlarged_size(images):
@@ -53,7 +53,7 @@ def score(enlarge, folder):
 
 def seconds(methods):
     """For an input megapixel. Methods take turns, and each gets the memory layout that is quicker for it."""
-    image = torch.from_numpy(data.astronaut()[:384]).permute(2, 0, 1)[None] / 255
+    image = torch.from_numpy(data.astronaut()[:256]).permute(2, 0, 1)[None] / 255
     layouts = image.contiguous(), image.contiguous(memory_format=torch.channels_last)
     times = {name: ([], []) for name in methods}
     for _ in range(ROUNDS):

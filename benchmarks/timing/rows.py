@@ -3,7 +3,7 @@
 import sys
 from functools import partial
 
-from hyperinr.models.shipped import DEFAULT_CODEC, DEFAULT_ENCODER, DEFAULT_UPSCALER
+from hyperinr.models.shipped import DEFAULT_ENCODER, DEFAULT_UPSCALER
 from timing import calls, served
 from timing.bench import inputs_of
 from timing.inputs import FILES, REFINE_STEPS, REFINED_IMAGES, TRAIN_STEPS, files
@@ -83,8 +83,8 @@ def _fields(bench):
     }
     for title, model, path in [
         ("a 32 px file", small, "32.png"),
-        ("1.2 megapixels", DEFAULT_CODEC, "1.2mp.jpg"),
-        ("12 megapixels", DEFAULT_CODEC, "12mp.jpg"),
+        ("1.2 megapixels", DEFAULT_ENCODER, "1.2mp.jpg"),
+        ("12 megapixels", DEFAULT_ENCODER, "12mp.jpg"),
     ]:
         rows[f"encode: {title}"] = {
             "python": partial(call, calls.encode, model, path),
@@ -95,7 +95,7 @@ def _fields(bench):
             "python": _after(encoded, partial(call, calls.render, path, count=path != "12mp.jpg")),
             "cli": _after(encoded, partial(bench.cli, f"render {path}.inr -o out.png")),
         }
-    del rows["encode: 12 megapixels"]["python"], rows["render: 12 megapixels"]["python"]
+    del rows["encode: 12 megapixels"]["cli"], rows["render: 12 megapixels"]["cli"]
     return rows
 
 

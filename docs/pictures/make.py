@@ -3,10 +3,8 @@
 Both photos come with scikit-image under CC0: the cat is by Stefan van der Walt, the cup by Rachel Michetti.
 """
 
-import io
 from pathlib import Path
 
-import numpy as np
 from PIL import Image, ImageDraw
 from skimage import data
 from torch import Tensor
@@ -16,7 +14,6 @@ import hyperinr
 from hyperinr.io.images.picture import Appearance, Picture
 from hyperinr.io.images.resizing import resize, shrink
 from hyperinr.metrics.pixels import psnr
-from hyperinr.models.codec.files import file_of
 
 SIDE, GAP, CAPTION = 256, 6, 26
 
@@ -32,15 +29,15 @@ def draw(name: str, panels: dict[str, Tensor]) -> None:
 
 def main() -> None:
     cat = Picture(data.chelsea()[30:, 110:][:SIDE, :SIDE]).colour(3)[None]
-    jpeg = io.BytesIO()
-    Image.fromarray(Appearance(3).picture(cat[0]).pixels).save(jpeg, "JPEG", quality=12, optimize=True)
-    field = hyperinr.compress(cat, size=(length := jpeg.tell()))
-    coded = {
-        f"JPEG, {length:,} bytes": Picture(np.array(Image.open(jpeg))).colour(3)[None],
-        f".inr, {len(file_of(field)):,} bytes": field.render(),
-    }
-    scored = {f"{name}: {psnr(image, cat).item():.1f} dB": image for name, image in coded.items()}
-    draw("encode.jpg", {"input": cat, **scored})
+    field = hyperinr.load("photos")(cat)
+    draw(
+        "encode.jpg",
+        {
+            "input": cat,
+            f"its field, in one pass: {psnr(field.render(), cat).item():.1f} dB": field.render(),
+            "the same field, sampled at 3x": field.render((3 * SIDE,) * 2, crop=(60, 120, SIDE, SIDE)),
+        },
+    )
     cup = Picture(data.coffee()[100:, 190:][:SIDE, :SIDE]).colour(3)[None]
     small, size = shrink(cup, (SIDE // 4,) * 2), (SIDE, SIDE)
     enlarged = {"bicubic": resize(small, size), "hyperinr": hyperinr.load("photos-sr")(small).render(size)}

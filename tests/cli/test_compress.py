@@ -1,4 +1,4 @@
-"""`encode` and `render` with the shipped codec."""
+"""`encode` and `render` with the codec in recipes/."""
 
 from pathlib import Path
 
@@ -7,11 +7,13 @@ import pytest
 from PIL import Image
 from skimage import data
 
+CODEC = Path(__file__).parents[2] / "recipes" / "photos-codec"
 ENCODE = "encode --model photos-codec a.png -o a.inr --json --overwrite"
 
 
 @pytest.fixture(autouse=True)
 def photo(hyperinr):
+    Path("photos-codec").symlink_to(CODEC)
     Image.fromarray(data.astronaut()[40:168, 160:320]).save("a.png")
 
 
@@ -22,13 +24,13 @@ def encoded(hyperinr, options):
 
 def test_it_prints_the_size_of_the_file_and_the_psnr_of_its_render(hyperinr):
     printed = hyperinr("encode --model photos-codec a.png -o a.inr").out
-    hyperinr("render a.inr -o b.png")
+    hyperinr("render a.inr -o b.png --model photos-codec")
 
     psnr = hyperinr("score b.png a.png --json").json["psnr"]
 
     assert f": {Path('a.inr').stat().st_size:,} bytes" in printed
     assert f"PSNR {psnr:.2f} dB" in printed
-    assert hyperinr("info a.inr --json").json["quality"] == 60
+    assert hyperinr("info a.inr --json --model photos-codec").json["quality"] == 60
 
 
 def test_quality_spans_28_to_48_db_and_takes_under_60_percent_of_a_jpeg(hyperinr):

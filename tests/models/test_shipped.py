@@ -6,7 +6,6 @@ from skimage import data
 
 import hyperinr
 from hyperinr.cli.main import main
-from hyperinr.data.degradations import resample
 from hyperinr.io.images.resizing import resize, shrink
 from hyperinr.metrics.pixels import psnr
 from hyperinr.models.shipped import SHIPPED, shipped_names
@@ -97,18 +96,3 @@ def test_an_unrefined_file_is_no_larger_than_the_raw_grey_pixels_and_a_small_hea
     hyperinr.load("photos")(data.camera()).save(tmp_path / "a.inr")
 
     assert (tmp_path / "a.inr").stat().st_size < 512 * 512 + 200_000
-
-
-def test_a_compressed_file_enlarges_as_well_as_lanczos(photo):
-    field = hyperinr.compress(shrink(photo, (64, 64)), quality=90)
-
-    lanczos = resample(field.render(), (128, 128), "lanczos", 16)
-
-    assert psnr(field.render((128, 128)), photo) > psnr(lanczos, photo) - 0.1
-
-
-@pytest.mark.parametrize("colour", [(0, 0, 255), (230, 240, 255), (5, 5, 5)])
-def test_flat_colour_is_compressed_to_within_a_level(colour):
-    flat = np.full((70, 90, 3), colour, np.uint8)
-
-    assert np.abs(hyperinr.compress(flat).picture().pixels.astype(int) - flat).max() <= 1

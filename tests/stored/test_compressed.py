@@ -10,9 +10,9 @@ import pytest
 
 import hyperinr
 from hyperinr.io.images.reading import read_picture
-from hyperinr.models.shipped import SHIPPED_CODECS
 
 FOLDER = Path(__file__).parent / "compressed1"
+CODEC = Path(__file__).parents[2] / "recipes" / "photos-codec"
 NAMES = "low", "high", "two-tiles", "deep-grey-alpha"
 
 
@@ -24,14 +24,11 @@ def assert_like_stored(picture, name):
     assert np.array_equal(picture.alpha, stored.alpha)
 
 
-def test_each_shipped_codec_has_the_identity_that_its_files_carry():
-    assert {hyperinr.load(name).identity: name for name in SHIPPED_CODECS.values()} == SHIPPED_CODECS
-    assert SHIPPED_CODECS["IDENTITY"] == "photos-codec"
-
-
 @pytest.mark.parametrize("name", NAMES)
 def test_a_file_decodes_as_it_did(name):
-    assert_like_stored(hyperinr.Field.load(FOLDER / f"{name}.inr").picture(), name)
+    assert_like_stored(
+        hyperinr.Field.load(FOLDER / f"{name}.inr", model=hyperinr.load(CODEC)).picture(), name
+    )
 
 
 @pytest.mark.parametrize(
@@ -54,7 +51,7 @@ def test_other_threads_and_instruction_sets_decode_the_same(threads, torch, mkl,
         "cpu",
     ]
 
-    subprocess.run(command, env=os.environ | variables, check=True)
+    subprocess.run([*command, "--model", CODEC], env=os.environ | variables, check=True)
 
     for name in NAMES:
         assert_like_stored(read_picture(tmp_path / f"{name}.png"), name)

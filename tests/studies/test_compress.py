@@ -40,7 +40,8 @@ def test_rates_are_those_of_whole_files_and_reach_the_report(make_model, tmp_pat
 
     assert results.models["mine"].bits_per_pixel[1] == pytest.approx(8 * ours / 2 / 24**2)
     assert results.baselines["WebP"].bits_per_pixel[3] == pytest.approx(8 * theirs / 2 / 24**2)
-    assert study.metrics["compress"]["mine"]["bd_rate_shipped"] > 0
+    curves = [(one.bits_per_pixel, one.psnr) for one in (results.models["mine"], results.baselines["JPEG"])]
+    assert study.metrics["compress"]["mine"]["bd_rate_jpeg"] == pytest.approx(100 * bd_rate(*curves))
     rows = study.table("report/tables/compression.csv")
-    assert [row["Method"] for row in rows] == ["mine", "shipped codec", "JPEG", "WebP", "AVIF"]
+    assert [row["Method"] for row in rows] == ["mine", "JPEG", "WebP", "AVIF"]
     assert len(list((study.folder / "report/charts").glob("compression-rate-and-*.svg"))) == 2

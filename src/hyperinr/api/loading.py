@@ -10,11 +10,10 @@ from hyperinr.fitting import compression
 from hyperinr.fitting.choices import DEFAULT_BACKBONE, DEFAULT_OPTIMIZER, DEFAULT_STEPS
 from hyperinr.fitting.single_image import fit_image
 from hyperinr.inr.field import Field
-from hyperinr.models.codec.files import shipped_codec
 from hyperinr.models.devices import pick_device
 from hyperinr.models.folder import load_model
 from hyperinr.models.hypernetwork import Hypernetwork
-from hyperinr.models.shipped import DEFAULT_CODEC, DEFAULT_ENCODER
+from hyperinr.models.shipped import DEFAULT_ENCODER
 from hyperinr.pipeline import starts
 
 
@@ -55,16 +54,15 @@ def fit(
 def compress(
     image: Any,
     *,
+    model: Hypernetwork,
     quality: float | None = None,
     size: int | None = None,
     refine: int = 0,
-    model: Hypernetwork | None = None,
 ) -> Field:
     """A field whose `save` writes a compressed file, at a `quality` from 1 to 100 or within `size` bytes.
 
-    `refine` steps then fit the latent to the image. `model` is a loaded codec; by default, the shipped one.
+    `refine` steps then fit the latent to the image. `model` is a loaded codec.
     """
-    model = model or shipped_codec(DEFAULT_CODEC, pick_device("cpu"))
     return compression.compress(model, image, quality=quality, size=size, refine=refine)
 
 

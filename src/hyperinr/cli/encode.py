@@ -1,4 +1,4 @@
-"""Turn images into .inr files in one pass. With the default model they are compressed.
+"""Turn images into .inr files in one pass. With a codec as the model, they are compressed.
 
 In a folder, a.jpg gives a.jpg.inr.
 """
@@ -18,7 +18,7 @@ from hyperinr.io.jobs.outputs import carry_out
 from hyperinr.io.jobs.running import progress_bar
 from hyperinr.io.places import Place
 from hyperinr.models.codec.quality import DEFAULT_QUALITY
-from hyperinr.models.shipped import DEFAULT_CODEC, DEFAULT_ENCODER
+from hyperinr.models.shipped import DEFAULT_ENCODER
 
 if TYPE_CHECKING:
     from hyperinr.inr.field import Field
@@ -36,10 +36,13 @@ class Encoded(NamedTuple):
 
 def add_arguments(parser: ArgumentParser) -> None:
     options.add_job(parser, "IMAGE|FOLDER", "an .inr file, or a folder")
-    options.add_model(parser, DEFAULT_CODEC)
+    options.add_model(parser, DEFAULT_ENCODER)
     aim = parser.add_mutually_exclusive_group()
     aim.add_argument(
-        "--quality", type=_quality, metavar="1..100", help=f"about 28 to 48 dB (default: {DEFAULT_QUALITY})"
+        "--quality",
+        type=_quality,
+        metavar="1..100",
+        help=f"for a codec: about 28 to 48 dB (default: {DEFAULT_QUALITY})",
     )
     aim.add_argument(
         "--size", type=_bytes, metavar="BYTES", help="the most that a file may take, as 50000 or 50kB"
@@ -128,7 +131,7 @@ def _check(model: "Hypernetwork", args: Namespace) -> bool:
         raise UsageError(f"{args.model} fills in hidden pixels: give --mask to say which.")
     if is_codec and args.mask:
         raise UsageError(
-            f"A codec takes no --mask: add --model {DEFAULT_ENCODER}, or name an inpainting model."
+            f"A codec takes no --mask: use --model {DEFAULT_ENCODER}, or name an inpainting model."
         )
     if not is_codec and (args.quality or args.size):
         raise UsageError(f"{args.model} is no codec, so it takes neither --quality nor --size.")

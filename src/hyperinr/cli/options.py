@@ -112,9 +112,7 @@ def add_model(parser: ArgumentParser, default: str | None) -> None:
 
 
 def add_codec(parser: ArgumentParser) -> None:
-    parser.add_argument(
-        "--model", metavar="M", help="the codec that wrote the file, unless it is a shipped one"
-    )
+    parser.add_argument("--model", metavar="M", help="the codec that wrote a compressed file")
 
 
 def chosen_model(args: Namespace) -> "Hypernetwork":

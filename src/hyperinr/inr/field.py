@@ -146,7 +146,7 @@ class Field(ABC):
 
     @staticmethod
     def load(path: str | PathLike[str], device: str | torch.device = "cpu", *, model: Any = None) -> "Field":
-        """`model` is the loaded codec that wrote a compressed file, unless that is a shipped one."""
+        """`model` is the loaded codec that wrote a compressed file, whose field lies on its device."""
         from hyperinr.io.inr_files import read_field
 
         return read_field(Path(path), torch.device(device), model)

@@ -119,7 +119,7 @@ def read_field(path: Path, device: torch.device, model: Hypernetwork | None = No
     if path.is_file():
         with path.open("rb") as file:
             if file.read(len(MAGIC)) == MAGIC:
-                return field_of(MAGIC + file.read(), str(path), device, model)
+                return field_of(MAGIC + file.read(), str(path), model)
     with FORMAT.read(path) as (tensors, header):
         size, cell = (int(header["size"][0]), int(header["size"][1])), header["cell"]
         check_size(*size)

@@ -1,12 +1,12 @@
-# A codec for a folder's kind of image, which starts from the shipped one. data.path is the folder.
+# A codec for a folder's kind of image; `from` in place of `task` fine-tunes one. data.path is the folder.
 project: codec
 
 data: {source: folder, path: images, size: 128, patches: 32}
 
 models:
-  tuned:
-    from: photos-codec
-    train: {minutes: 10, batch_size: 4}
+  codec:
+    task: compression
+    train: {minutes: 10, batch_size: 4, learning_rate: 0.003}
 
 studies:
   compress: {}

@@ -15,8 +15,6 @@ from hyperinr.io.compressed_files import CHECKSUM, pack, unpack
 from hyperinr.models.codec import streams
 from hyperinr.models.codec.files import field_of, file_of
 
-CPU = torch.device("cpu")
-
 
 @pytest.fixture(scope="module")
 def file(codec, photo):
@@ -42,7 +40,7 @@ def test_any_kind_of_picture_comes_back_as_the_encoder_saw_it(
     )
 
     field = hyperinr.compress(picture, quality=100, model=codec)
-    back = field_of(file_of(field), "a", CPU, codec).picture()
+    back = field_of(file_of(field), "a", codec).picture()
 
     assert np.array_equal(back.pixels, field.picture().pixels)
     assert np.array_equal(back.alpha, picture.alpha)
@@ -59,7 +57,7 @@ def test_narrow_levels_and_hot_pixels_are_kept(codec, photo):
     pixels = (1000 + 2000 * photo[0, :1]).permute(1, 2, 0).numpy().astype(np.uint16)
     pixels[50, 60] = 65535
 
-    back = field_of(file_of(hyperinr.compress(pixels, quality=100, model=codec)), "a", CPU, codec).picture()
+    back = field_of(file_of(hyperinr.compress(pixels, quality=100, model=codec)), "a", codec).picture()
 
     assert np.abs(back.pixels.astype(int) - pixels).max() < 200
 
@@ -73,11 +71,11 @@ def test_a_black_border_around_narrow_levels_takes_few_bytes(codec, photo):
 
     assert len(unpack(file, "a").outliers) == (pixels == 0).sum()
     assert len(file) - field.weights.codes[0].byte_count < 300
-    assert torch.equal(field_of(file, "a", CPU, codec).render(), field.render())
+    assert torch.equal(field_of(file, "a", codec).render(), field.render())
 
 
 def test_a_loaded_field_pickles_and_frees_its_tiles_at_once(codec, file):
-    field = field_of(file, "a", CPU, codec)
+    field = field_of(file, "a", codec)
 
     assert torch.equal(pickle.loads(pickle.dumps(field)).render(), field.render())
     latent = weakref.ref(field.weights.latent)
@@ -91,12 +89,12 @@ def test_the_default_dtype_changes_neither_identity_nor_pixels(codec, file, tmp_
     torch.set_default_dtype(torch.float64)
     try:
         loaded = hyperinr.load(tmp_path)
-        picture = field_of(file, "a", CPU, loaded).picture((31, 41))
+        picture = field_of(file, "a", loaded).picture((31, 41))
         again = file_of(hyperinr.compress(picture, model=loaded))
     finally:
         torch.set_default_dtype(torch.float32)
 
-    assert np.array_equal(picture.pixels, field_of(file, "a", CPU, codec).picture((31, 41)).pixels)
+    assert np.array_equal(picture.pixels, field_of(file, "a", codec).picture((31, 41)).pixels)
     assert again == file_of(hyperinr.compress(picture, model=codec))
 
 
@@ -130,7 +128,7 @@ def test_tiles_join_up_and_a_crop_decodes_only_those_near_it(codec, photo, small
     wide = photo[:, :, :40].repeat(1, 1, 1, 4)
     field, decoded, reader = codec(wide), [], streams.Reader
     monkeypatch.setattr(streams, "Reader", lambda *both: decoded.append(1) or reader(*both))
-    loaded = field_of(file_of(field), "a", CPU, codec)
+    loaded = field_of(file_of(field), "a", codec)
 
     crop = loaded.render(crop=(0, 0, 9, 9))
 
@@ -165,14 +163,14 @@ def test_edits_under_a_right_checksum_are_refused_or_leave_the_symbols_alone(cod
     content[at : at + data.draw(st.integers(0, 2))] = data.draw(st.binary(max_size=3))
 
     try:
-        field = field_of(sealed(bytes(content)), "a", CPU, codec)
+        field = field_of(sealed(bytes(content)), "a", codec)
         field.picture()
     except hyperinr.HyperinrError:
         return
     whole = np.s_[:, :, :, :]
     torch.testing.assert_close(
         field.weights.latent[whole],
-        field_of(file, "a", CPU, codec).weights.latent[whole],
+        field_of(file, "a", codec).weights.latent[whole],
         atol=0.05,
         rtol=0.02,
     )
@@ -195,7 +193,7 @@ def test_an_absurd_declaration_is_refused(codec, photo, change):
     absurd = pack(replace(unpack(file_of(codec(photo)), "a"), **change))
 
     with pytest.raises(hyperinr.HyperinrError, match="is damaged"):
-        field_of(absurd, "a", CPU, codec).render()
+        field_of(absurd, "a", codec).render()
 
 
 def test_a_newer_format_asks_for_an_upgrade(file):

@@ -1,7 +1,6 @@
 """A codec's field as the content of a compressed file, and back."""
 
 from dataclasses import replace
-from functools import cache
 
 import numpy as np
 import torch
@@ -15,10 +14,8 @@ from hyperinr.models.codec.field import CodedWeights
 from hyperinr.models.codec.quality import LEVELS
 from hyperinr.models.codec.range_coding import WORD
 from hyperinr.models.codec.streams import Code, tiles_of
-from hyperinr.models.folder import load_model
 from hyperinr.models.hypernetwork import Hypernetwork
 from hyperinr.models.local_codec import LocalCodec
-from hyperinr.models.shipped import SHIPPED, SHIPPED_CODECS
 
 
 def code_of(field: Field) -> Code | None:
@@ -43,13 +40,13 @@ def file_of(field: Field) -> bytes:
     )
 
 
-def field_of(file: bytes, name: str, device: torch.device, model: Hypernetwork | None = None) -> Field:
-    """The tiles are decoded when a render needs them. `model` is used if the file names it."""
+def field_of(file: bytes, name: str, model: Hypernetwork | None) -> Field:
+    """The tiles are decoded when a render needs them."""
     image = unpack(file, name)
     are_words = all(stream and len(stream) % WORD.itemsize == 0 for stream in image.streams)
     if image.level > LEVELS or not are_words or len(image.streams) != len(tiles_of(image.size)):
         raise HyperinrError(f"{name} is damaged (its header does not match its content).")
-    codec = _codec(image.model, name, device, model)
+    codec = _codec(image.model, name, model)
     field = codec.decoded(Code(image.model, image.level, image.streams), image.size, name)
     if len(image.outliers):
         base = np.zeros((1, min(field.channels, image.appearance.channels), *image.size), np.float32)
@@ -61,20 +58,11 @@ def field_of(file: bytes, name: str, device: torch.device, model: Hypernetwork |
     return replace(field, appearance=image.appearance, levels=levels)
 
 
-def _codec(identity: str, name: str, device: torch.device, given: Hypernetwork | None) -> LocalCodec:
+def _codec(identity: str, name: str, given: Hypernetwork | None) -> LocalCodec:
     if isinstance(given, LocalCodec) and given.identity == identity:
         return given
-    if identity in SHIPPED_CODECS:
-        return shipped_codec(SHIPPED_CODECS[identity], device)
     raise HyperinrError(
         f"{name} needs the model that encoded it, whose identity is {identity}"
         f"{'; the given one is another' if given else ''}. Name it with --model, or as `model` in Python. "
         "`hyperinr info MODEL` shows a model's identity."
     )
-
-
-@cache
-def shipped_codec(name: str, device: torch.device) -> LocalCodec:
-    model = load_model(SHIPPED / name, device)
-    assert isinstance(model, LocalCodec)
-    return model

@@ -11,7 +11,6 @@ from hyperinr.studies.study import Context, Study
 if TYPE_CHECKING:
     from hyperinr.studies.page.page import Page
 
-SHIPPED = "shipped codec"
 CLASSIC = "JPEG", "WebP", "AVIF"
 
 
@@ -33,21 +32,21 @@ class CompressResults(Results):
 
     def figures(self) -> Figures:
         return {
-            name: {f"bd_rate_{other.split()[0].lower()}": rate for other, rate in curve.bd_rates.items()}
+            name: {f"bd_rate_{other.lower()}": rate for other, rate in curve.bd_rates.items()}
             for name, curve in self.models.items()
         }
 
 
 @register("compress")
 class Compress(Study):
-    """Scores codecs beside JPEG, WebP, AVIF and the shipped codec, by whole files of the same images."""
+    """Scores codecs beside JPEG, WebP and AVIF, by whole files of the same images."""
 
     title, anchor = "Compression", "compression"
     task = "compression"
     results_type = CompressResults
     headlines = {
         "bd_rate_avif": "percent more bits than AVIF at equal PSNR; lower is better",
-        "bd_rate_shipped": "percent more bits than the shipped codec at equal PSNR",
+        "bd_rate_jpeg": "percent more bits than JPEG at equal PSNR",
     }
 
     images: int | None = Field(100, ge=1)

@@ -17,10 +17,9 @@ from hyperinr.io.tables import write_csv
 from hyperinr.metrics.pictures import compare_pictures
 from hyperinr.metrics.rates import DECIBELS, bd_rate, common_range
 from hyperinr.metrics.scores import mean_of_measured
-from hyperinr.models.codec.files import field_of, file_of, shipped_codec
+from hyperinr.models.codec.files import field_of, file_of
 from hyperinr.models.hypernetwork import Hypernetwork
-from hyperinr.models.shipped import DEFAULT_CODEC
-from hyperinr.studies.compress import CLASSIC, SHIPPED, Compress, CompressResults, Curve
+from hyperinr.studies.compress import CLASSIC, Compress, CompressResults, Curve
 from hyperinr.studies.study import Context
 
 # Pillow's options: optimised tables for JPEG, and otherwise its defaults.
@@ -41,9 +40,9 @@ def measure(study: Compress, context: Context) -> CompressResults:
         pictures = {
             names[row]: Picture(np.array(images[row])) for row in first_rows(data, "test", study.images)
         }
-    models = context.models | {SHIPPED: shipped_codec(DEFAULT_CODEC, context.device)}
     codecs: dict[str, tuple[Codec, Sequence[float]]] = {
-        name: (partial(_through_model, model), sorted(study.qualities)) for name, model in models.items()
+        name: (partial(_through_model, model), sorted(study.qualities))
+        for name, model in context.models.items()
     }
     if data.manifest.depth == 8:
         codecs |= {name: (partial(through_classic, name), CLASSIC_QUALITIES) for name in CLASSIC}
@@ -91,7 +90,7 @@ def curve_of(
 
 def _through_model(model: Hypernetwork, picture: Picture, quality: float) -> tuple[int, Picture]:
     file = file_of(compress(model, picture, quality=quality))
-    return len(file), field_of(file, "A test image's file", model.device, model).picture()
+    return len(file), field_of(file, "A test image's file", model).picture()
 
 
 def through_classic(name: str, picture: Picture, quality: float) -> tuple[int, Picture]:
