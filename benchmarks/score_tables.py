@@ -113,7 +113,7 @@ def compression():
     return table(
         ["against", *names],
         [
-            [anchor, *(show(bd_rate(curves[name], curves[anchor]), "+.1%") for name in names)]
+            [anchor, *(f"{bd_rate(curves[name], curves[anchor]):+z.1%}" for name in names)]
             for anchor in ("BPG", "JPEG")
         ],
     )
