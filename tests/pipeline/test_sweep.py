@@ -131,4 +131,4 @@ def test_a_sweep_cannot_take_another_models_name():
 def test_a_list_setting_of_the_default_layout_is_no_sweep():
     entry = {"task": "compression", "synthesis_blocks": [1, 2, 3], "train": {"steps": 1}}
 
-    assert [name for name, _ in sweep.expand("a", entry)] == ["a"]
+    assert [keys for _, keys in sweep.expand("a", entry)] == [entry]
