@@ -91,7 +91,7 @@ def compare(
         )
     scales = scales_on(rival, data)
     new, old = (np.array(_scores(model, data, rows, scales, metric)) for model in (candidate, rival))
-    if not np.isfinite([new, old]).all():
+    if not np.isfinite(np.stack([new, old])).all():
         raise HyperinrError(f"Their {metric.name} on these images is not a number.")
     by_patch = metric.sign * (new - old)
     by_file = _by_file(by_patch, files)

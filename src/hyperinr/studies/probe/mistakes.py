@@ -65,15 +65,14 @@ def map_groups(row: ModelProbes, results: ProbeResults, data: Manifest) -> list[
     """By class, the commonest in colour; or by the attribute that the weights tell best."""
     if not row.map:
         return []
-    labels, names = np.array(results.map_labels), data.classes
-    column = 0
+    names, column = data.classes, 0
     if attributes := data.attributes:
         column = int(np.argmax(np.subtract(row.weights.attributes, results.majorities)))
         names = [f"{attributes[column]}: no", f"{attributes[column]}: yes"]
-    labels, points = labels[:, column], np.array(row.map)
+    labels, points = np.array(results.map_labels)[:, column], np.array(row.map)
     points -= (points.min(0) + points.max(0)) / 2
     points = (MAP_SIDE * (0.5 + 0.48 * points / (abs(points).max() or 1))).astype(int)
-    coloured = sorted(label for label, _ in Counter(labels).most_common(len(COLOURS)))
+    coloured = sorted(label for label, _ in Counter(labels.tolist()).most_common(len(COLOURS)))
     groups = [
         Group(names[label], COLOURS[place], SHAPES[place % len(SHAPES)], points[labels == label].tolist())
         for place, label in enumerate(coloured)
