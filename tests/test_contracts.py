@@ -24,6 +24,12 @@ CASES += [
 CASES += [("codec", "siren")]
 
 
+@pytest.fixture(autouse=True)
+def float32(monkeypatch):
+    """The tolerances are tighter than bfloat16, which a codec uses where the CPU has it."""
+    monkeypatch.setenv("HYPERINR_FLOAT32", "1")
+
+
 @pytest.fixture(scope="module")
 def images(smoke_data):
     return resize(PreparedData.open(smoke_data).batch("train", slice(None)), (SIZE, SIZE)).clamp(0, 1)
