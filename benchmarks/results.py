@@ -11,6 +11,7 @@ from score_tables import RESULTS, tables
 from timing.tables import fill
 
 DOCS = Path(__file__).parents[1] / "docs"
+PAGES = [DOCS / f"{name}.md" for name in ("results", "speed", "compression")]
 
 
 def keep(name, figures):
@@ -32,8 +33,8 @@ def figures_of(project):
 def main():
     if len(sys.argv) == 3:
         keep(sys.argv[1], figures_of(Path(sys.argv[2])))
-    page = DOCS / "results.md"
-    page.write_text(fill(page.read_text(), tables()))
+    for page in PAGES:
+        page.write_text(fill(page.read_text(), tables()))
 
 
 if __name__ == "__main__":

@@ -39,8 +39,9 @@ def test_links_lead_to_a_page_and_its_heading(page):
 def test_the_tables_of_results_are_those_that_the_metric_files_give(monkeypatch):
     root = Path(__file__).parents[2]
     monkeypatch.syspath_prepend(root / "benchmarks")
+    from results import PAGES
     from score_tables import tables
 
-    page = (root / "docs" / "results.md").read_text()
+    pages = "".join(page.read_text() for page in PAGES)
 
-    assert [name for name, table in tables().items() if f"<!-- {name} -->\n{table}" not in page] == []
+    assert [name for name, table in tables().items() if f"<!-- {name} -->\n{table}" not in pages] == []

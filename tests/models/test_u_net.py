@@ -72,3 +72,8 @@ def test_training_gains_and_keeps_the_base_at_zero(smoke_data):
     record = json.loads(model.training_record)
     assert record["best_psnr"] > record["start_psnr"] + 0.1
     assert not model.base[-1].any()
+
+
+def test_inpainting_has_no_u_net_and_says_so(make_model):
+    with pytest.raises(hyperinr.HyperinrError, match="coarse_blocks is not a setting of inpainting"):
+        make_model(task="inpainting", dense=True, coarse_blocks=1)

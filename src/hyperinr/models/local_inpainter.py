@@ -11,6 +11,7 @@ import torch
 from torch import Tensor
 
 from hyperinr.io.images.masks import filled
+from hyperinr.models.architecture import Architecture
 from hyperinr.models.layers import INPUT_GAIN
 from hyperinr.models.local_upscaler import LocalUpscaler, PixelDecoder
 from hyperinr.registry import register
@@ -33,6 +34,10 @@ class LocalInpainter(LocalUpscaler):
 
     def to_latent(self, images: Tensor) -> Tensor:
         return torch.cat([filled(images) - 0.5, (2 * images[:, :1].isnan() - 1) / INPUT_GAIN], dim=1)
+
+    @classmethod
+    def objection(cls, architecture: Architecture, side: int | None = None) -> str | None:
+        return "coarse_blocks is not a setting of inpainting" if architecture.settings.coarse_blocks else None
 
     def rates(self) -> dict[Tensor, float]:
         """What every cell would get stays at zero."""
